@@ -1,0 +1,40 @@
+#ifndef ERELONG_BASE_SPIN_LOCK_H_
+#define ERELONG_BASE_SPIN_LOCK_H_
+
+#include <atomic>
+#include <cstddef>
+
+#include "erelong/base/platform.h"
+
+namespace erelong::internal {
+
+inline constexpr size_t kCacheLine = 64;
+
+// A lock for short sections that run no user code. It costs one atomic
+// exchange where a mutex costs two.
+class SpinLock {
+ public:
+  void lock() {
+    // Acquire pairs with the release in unlock().
+    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
+      Contend();
+    }
+  }
+
+  void unlock() { held_.store(false, std::memory_order_release); }
+
+ private:
+  [[gnu::noinline]] void Contend() {
+    int attempt = 0;
+    do {
+      // Relaxed: only a hint of when the exchange is worth trying.
+      while (held_.load(std::memory_order_relaxed)) Backoff(attempt++);
+    } while (held_.exchange(true, std::memory_order_acquire));
+  }
+
+  Atomic<bool> held_{false};
+};
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_BASE_SPIN_LOCK_H_

@@ -1,0 +1,54 @@
+// What the layers keep for each thread, together so that a stage touches one
+// cache line. It needs no construction or destruction, so it works from static
+// and thread-local constructors and destructors.
+
+#ifndef ERELONG_BASE_THREAD_STATE_H_
+#define ERELONG_BASE_THREAD_STATE_H_
+
+#include <cstdint>
+
+namespace erelong::internal {
+
+class Context;
+class ExecutorBackend;
+class TimerCore;
+
+// Stands in for the process-wide defaults on one thread, during a simulation.
+class World {
+ public:
+  virtual ExecutorBackend& executor() = 0;
+  virtual TimerCore& timer() = 0;
+  virtual uint64_t RandomBits() = 0;
+
+  // Runs one task or moves time on. False when nothing can ever happen again.
+  virtual bool Step() = 0;
+
+ protected:
+  ~World() = default;
+};
+
+struct ThreadState {
+  // The context of the running stage or coroutine. Borrowed.
+  const Context* context = nullptr;
+  // The executor whose task is running. Borrowed.
+  ExecutorBackend* executor = nullptr;
+  World* world = nullptr;
+  // Zero until ThreadNumber() is first called.
+  uint32_t number = 0;
+  bool serves_timer = false;
+};
+
+extern constinit thread_local ThreadState thread_state;
+
+uint32_t AssignThreadNumber();
+
+// A small positive number for spreading threads over shards. Threads take
+// consecutive numbers.
+inline uint32_t ThreadNumber() {
+  const uint32_t number = thread_state.number;
+  return number != 0 ? number : AssignThreadNumber();
+}
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_BASE_THREAD_STATE_H_

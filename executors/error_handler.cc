@@ -1,0 +1,85 @@
+#include "erelong/executors/error_handler.h"
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "absl/base/no_destructor.h"
+#include "absl/log/absl_log.h"
+#include "erelong/base/platform.h"
+#include "erelong/base/spin_lock.h"
+#include "erelong/executors/internal/guard.h"
+
+namespace erelong {
+namespace {
+
+struct Reporting {
+  internal::SpinLock lock;
+  std::shared_ptr<const UnhandledErrorHandler> handler;
+  internal::Nanos window_end = 0;
+  int logged_in_window = 0;
+  int64_t unlogged = 0;
+};
+
+Reporting& TheReporting() {
+  static absl::NoDestructor<Reporting> reporting;
+  return *reporting;
+}
+
+void Log(const absl::Status& error) {
+  constexpr int kLinesPerWindow = 10;
+  constexpr internal::Nanos kWindow = 1'000'000'000;
+  Reporting& reporting = TheReporting();
+  const internal::Nanos now = internal::MonotonicNow();
+  std::unique_lock lock(reporting.lock);
+  if (now >= reporting.window_end) {
+    reporting.window_end = now + kWindow;
+    reporting.logged_in_window = 0;
+  }
+  if (reporting.logged_in_window == kLinesPerWindow) {
+    ++reporting.unlogged;
+    return;
+  }
+  ++reporting.logged_in_window;
+  const int64_t unlogged = std::exchange(reporting.unlogged, 0);
+  lock.unlock();
+  ABSL_LOG_IF(ERROR, unlogged > 0)
+      << "erelong: " << unlogged << " more unhandled errors were not logged";
+  ABSL_LOG(ERROR) << "erelong: unhandled error: " << error;
+}
+
+}  // namespace
+
+UnhandledErrorHandler SetUnhandledErrorHandler(UnhandledErrorHandler handler) {
+  std::shared_ptr<const UnhandledErrorHandler> other;
+  if (handler) {
+    other = std::make_shared<UnhandledErrorHandler>(std::move(handler));
+  }
+  {
+    const std::lock_guard lock(TheReporting().lock);
+    TheReporting().handler.swap(other);
+  }
+  return other ? *other : nullptr;
+}
+
+void ReportUnhandledError(const absl::Status& error) noexcept {
+  // Errors that the handler itself causes are logged, so that it cannot loop.
+  static constinit thread_local bool in_handler = false;
+  if (error.ok()) return;
+  std::shared_ptr<const UnhandledErrorHandler> handler;
+  if (!in_handler) {
+    const std::lock_guard lock(TheReporting().lock);
+    handler = TheReporting().handler;
+  }
+  if (!handler) return Log(error);
+  in_handler = true;
+  internal::Guard([&] { (*handler)(error); },
+                  [&](const absl::Status& thrown) {
+                    Log(error);
+                    Log(thrown);
+                  });
+  in_handler = false;
+}
+
+}  // namespace erelong

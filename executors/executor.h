@@ -1,0 +1,90 @@
+// Executor: a cheap, copyable handle to a place where work runs.
+//
+//   erelong::ThreadPool pool({.name = "send", .threads = 4});
+//   erelong::Executor executor = pool;
+//   absl::Status accepted = executor.Execute([] { Flush(); });
+//
+// A handle may outlive its pool, which then refuses work. Its const methods are
+// thread-safe. To add a kind of executor, see plugin.h.
+
+#ifndef ERELONG_EXECUTORS_EXECUTOR_H_
+#define ERELONG_EXECUTORS_EXECUTOR_H_
+
+#include <concepts>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "erelong/executors/internal/backend.h"
+#include "erelong/executors/internal/task_node.h"
+#include "erelong/executors/internal/trampoline.h"
+
+namespace erelong {
+
+// A function that takes no arguments, and can be stored and then called once.
+template <typename Fn>
+concept Nullary = std::constructible_from<std::decay_t<Fn>, Fn> &&
+                  std::invocable<std::decay_t<Fn>>;
+
+class Executor {
+ public:
+  // For the library's own executors; null stands for Inline().
+  explicit Executor(internal::ExecutorBackend* backend)
+      : backend_(backend), count_(backend ? backend->Acquire() : nullptr) {}
+
+  Executor(const Executor& other) : Executor(other.backend_) {}
+  // Leaves `other` equal to Inline().
+  Executor(Executor&& other) noexcept
+      : backend_(std::exchange(other.backend_, nullptr)),
+        count_(other.count_) {}
+  Executor& operator=(Executor other) noexcept {
+    std::swap(backend_, other.backend_);
+    std::swap(count_, other.count_);
+    return *this;
+  }
+  ~Executor() {
+    if (backend_ != nullptr) backend_->Release(count_);
+  }
+
+  // Runs `fn` here, or refuses it: kUnavailable after shutdown, and
+  // kResourceExhausted when a bounded queue is full. What `fn` throws, or an
+  // error that it returns as a Status, goes to the handler of unhandled errors.
+  // `fn` does not see the caller's context; Async() carries that.
+  template <Nullary Fn>
+  absl::Status Execute(Fn&& fn) const {
+    auto* task = internal::NewTask(std::forward<Fn>(fn));
+    if (backend_ == nullptr) {
+      internal::RunInline(task);
+      return absl::OkStatus();
+    }
+    absl::Status status =
+        backend_->Enqueue(task, internal::Admission::kBounded);
+    if (!status.ok()) delete task;
+    return status;
+  }
+
+  // For errors and traces. Valid while this handle is.
+  std::string_view name() const {
+    return backend_ != nullptr ? backend_->name() : "inline";
+  }
+
+  friend bool operator==(const Executor& a, const Executor& b) {
+    return a.backend_ == b.backend_;
+  }
+
+  // For the library's own use. Null for Inline().
+  internal::ExecutorBackend* backend() const { return backend_; }
+
+ private:
+  internal::ExecutorBackend* backend_;
+  internal::ExecutorBackend::Count* count_;
+};
+
+// Runs work on the thread that submits it, in bounded stack: work nested more
+// than 32 deep waits until the outermost call unwinds.
+inline Executor Inline() { return Executor(nullptr); }
+
+}  // namespace erelong
+
+#endif  // ERELONG_EXECUTORS_EXECUTOR_H_

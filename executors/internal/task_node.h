@@ -1,0 +1,112 @@
+// The unit of work that executors queue.
+
+#ifndef ERELONG_EXECUTORS_INTERNAL_TASK_NODE_H_
+#define ERELONG_EXECUTORS_INTERNAL_TASK_NODE_H_
+
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "erelong/base/block_pool.h"
+#include "erelong/executors/error_handler.h"
+#include "erelong/executors/internal/guard.h"
+
+namespace erelong::internal {
+
+// Whoever holds a task calls Run() or Abandon(), once. Either frees it.
+class TaskNode {
+ public:
+  virtual void Run() noexcept = 0;
+
+  // For a task that was accepted and now can never run.
+  virtual void Abandon(absl::Status why) noexcept = 0;
+
+  // For the use of whichever queue holds the task.
+  TaskNode* next = nullptr;
+
+ protected:
+  ~TaskNode() = default;
+};
+
+// A first-in, first-out list of tasks. Not thread-safe.
+class TaskList {
+ public:
+  constexpr TaskList() = default;
+  TaskList(TaskList&& other) noexcept
+      : head_(std::exchange(other.head_, nullptr)), tail_(other.tail_) {}
+
+  bool empty() const { return head_ == nullptr; }
+
+  void PushBack(TaskNode* task) {
+    task->next = nullptr;
+    (empty() ? head_ : tail_->next) = task;
+    tail_ = task;
+  }
+
+  void PushFront(TaskNode* task) {
+    if (empty()) tail_ = task;
+    task->next = std::exchange(head_, task);
+  }
+
+  // Null when the list is empty.
+  TaskNode* PopFront() {
+    return empty() ? nullptr : std::exchange(head_, head_->next);
+  }
+
+  // Moves every task of `other` to the back of this list.
+  void Splice(TaskList& other) {
+    if (other.empty()) return;
+    (empty() ? head_ : tail_->next) = std::exchange(other.head_, nullptr);
+    tail_ = other.tail_;
+  }
+
+ private:
+  TaskNode* head_ = nullptr;
+  TaskNode* tail_ = nullptr;  // Meaningless while the list is empty.
+};
+
+// Calls `fn`. What it throws, or an error that it returns as a Status, goes to
+// the handler of unhandled errors.
+template <typename Fn>
+void CallAndReport(Fn&& fn) noexcept {
+  Guard(
+      [&] {
+        if constexpr (std::is_same_v<std::invoke_result_t<Fn>, absl::Status>) {
+          ReportUnhandledError(std::forward<Fn>(fn)());
+        } else {
+          std::forward<Fn>(fn)();
+        }
+      },
+      ReportUnhandledError);
+}
+
+// Calls a function that has nobody to return an error to.
+template <typename Fn>
+class FunctionTask final : public TaskNode, public Pooled {
+ public:
+  template <typename From>
+  FunctionTask(std::in_place_t, From&& fn) : fn_(std::forward<From>(fn)) {}
+
+  void Run() noexcept override {
+    CallAndReport(std::move(fn_));
+    delete this;
+  }
+
+  void Abandon(absl::Status why) noexcept override {
+    ReportUnhandledError(why);
+    delete this;
+  }
+
+ private:
+  [[no_unique_address]] Fn fn_;
+};
+
+template <typename Fn>
+FunctionTask<std::decay_t<Fn>>* NewTask(Fn&& fn) {
+  return new FunctionTask<std::decay_t<Fn>>(std::in_place,
+                                            std::forward<Fn>(fn));
+}
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_EXECUTORS_INTERNAL_TASK_NODE_H_
