@@ -1,0 +1,7 @@
+#include "erelong/executors/default_factory.h"
+
+namespace erelong {
+
+Executor MakeDefaultExecutor() { return Inline(); }
+
+}  // namespace erelong

@@ -1,0 +1,36 @@
+#include "erelong/executors/internal/refusals.h"
+
+#include "absl/log/absl_log.h"
+#include "absl/strings/str_cat.h"
+
+namespace erelong::internal {
+
+absl::Status ExecutorError(std::string_view name, const absl::Status& cause) {
+  return {cause.code(),
+          absl::StrCat("executor \"", name, "\": ", cause.message())};
+}
+
+absl::Status ShutDownError(std::string_view name) {
+  return ExecutorError(name, absl::UnavailableError("it has shut down"));
+}
+
+absl::Status QueueFullError(std::string_view name, int64_t max_queued) {
+  return ExecutorError(
+      name, absl::ResourceExhaustedError(absl::StrCat(
+                "its queue is full (max_queued is ", max_queued, ")")));
+}
+
+absl::Status CheckThreads(int threads) {
+  constexpr int kMaxThreads = 32'768;
+  if (threads >= 1 && threads <= kMaxThreads) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "threads must be from 1 to ", kMaxThreads, ", not ", threads));
+}
+
+absl::Status LogStartError(std::string_view name, const absl::Status& cause) {
+  absl::Status error = ExecutorError(name, cause);
+  ABSL_LOG(ERROR) << "erelong: " << error;
+  return error;
+}
+
+}  // namespace erelong::internal

@@ -1,0 +1,260 @@
+#include "erelong/executors/thread_pool.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <deque>
+#include <limits>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "erelong/base/spin_lock.h"
+#include "erelong/base/thread_state.h"
+#include "erelong/executors/internal/backend.h"
+#include "erelong/executors/internal/idle_workers.h"
+#include "erelong/executors/internal/lane.h"
+#include "erelong/executors/internal/refusals.h"
+#include "erelong/executors/internal/trampoline.h"
+
+namespace erelong {
+namespace {
+
+using internal::Admission;
+using internal::Atomic;
+using internal::Lane;
+using internal::TaskNode;
+using internal::Thread;
+
+absl::Status Validate(const ThreadPoolOptions& options) {
+  if (options.max_queued.value_or(1) < 1) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "max_queued must be at least 1, not ", *options.max_queued));
+  }
+  return internal::CheckThreads(options.threads);
+}
+
+// A power of two. One thread gets one lane, which keeps all its tasks in order.
+size_t LaneCount(int threads) {
+  constexpr int kMaxLanes = 16;
+  if (threads <= 1) return 1;
+  return 2 * std::bit_ceil<size_t>(std::min(threads, kMaxLanes / 2));
+}
+
+// Shortens `pool` rather than let Linux cut off the index.
+std::string ThreadName(std::string_view pool, int index) {
+  const std::string suffix = absl::StrCat("-", index);
+  return absl::StrCat(pool.substr(0, 15 - suffix.size()), suffix);
+}
+
+}  // namespace
+
+class ThreadPool::Backend final : public internal::ExecutorBackend {
+ public:
+  explicit Backend(const ThreadPoolOptions& options)
+      : options_(options), lanes_(LaneCount(options.threads)) {
+    Pin();
+    const absl::Status started = Start();
+    if (started.ok()) return;
+    status_ = closed_error_ = internal::LogStartError(name(), started);
+    Shutdown();
+  }
+
+  absl::Status Enqueue(TaskNode* task, Admission admission) noexcept override {
+    if (!TakePlace(admission)) return Refuse();
+    Atomic<uint32_t>* sleeper = nullptr;
+    if (!LaneAt(internal::ThreadNumber()).Push(task, [&] {
+          sleeper = idle_.Rouse();
+        })) {
+      FreePlace();
+      return Refuse(closed_error_);
+    }
+    // The task may have run by now, and this backend be gone.
+    if (sleeper != nullptr) internal::Wake(sleeper);
+    return absl::OkStatus();
+  }
+
+  std::string_view name() const override { return options_.name; }
+  const absl::Status& status() const { return status_; }
+
+  void Shutdown() {
+    internal::RunDeferred();
+    for (Lane& lane : lanes_) lane.Close();
+    // Seq_cst: a worker that sees this sees every task that was accepted.
+    if (!closed_.exchange(true))
+      idle_.ReleaseAll(static_cast<int>(threads_.size()));
+    if (std::ranges::any_of(threads_, &Thread::IsCurrent)) return;
+    // Seq_cst: the workers' last effects pass from the joiner to the others.
+    if (!joining_.exchange(true)) {
+      for (const Thread& thread : threads_) thread.Join();
+      joined_.store(1);
+      internal::Wake(&joined_, std::numeric_limits<int>::max());
+    }
+    while (joined_.load() == 0) internal::WaitWhile(joined_, 0);
+  }
+
+  // The owner's last call.
+  void Disown() {
+    Shutdown();
+    if (!joining_.exchange(true)) {
+      for (const Thread& thread : threads_) thread.Detach();
+    }
+    Unpin();
+  }
+
+  ExecutorStats stats() const {
+    ExecutorStats stats = {.refused = refused_.load(std::memory_order_relaxed)};
+    // Later counts are read first, with acquire, so no difference is negative.
+    for (const Worker& worker : workers_) {
+      stats.executed += worker.executed.load(std::memory_order_acquire);
+    }
+    for (const Lane& lane : lanes_) {
+      const int64_t popped = lane.popped();
+      stats.running += popped;
+      stats.queued += lane.pushed() - popped;
+    }
+    stats.running = std::min(stats.running - stats.executed,
+                             static_cast<int64_t>(workers_.size()));
+    return stats;
+  }
+
+ private:
+  struct alignas(internal::kCacheLine) Worker {
+    Atomic<int64_t> executed{0};
+  };
+
+  absl::Status Start() {
+    if (absl::Status valid = Validate(options_); !valid.ok()) return valid;
+    for (int i = 0; i < options_.threads; ++i) {
+      // The handle is for workers that outlive the ThreadPool.
+      const absl::StatusOr<Thread> thread =
+          Thread::Start(ThreadName(name(), i),
+                        [this, i, &worker = workers_.emplace_back(),
+                         handle = Executor(this)] { Work(worker, i); });
+      if (!thread.ok()) return thread.status();
+      threads_.push_back(*thread);
+    }
+    return absl::OkStatus();
+  }
+
+  Lane& LaneAt(size_t index) { return lanes_[index & (lanes_.size() - 1)]; }
+
+  // Relaxed, here and in FreePlace(): the count guards no data.
+  bool TakePlace(Admission admission) {
+    if (!options_.max_queued) return true;
+    int64_t taken = places_taken_.load(std::memory_order_relaxed);
+    do {
+      if (admission == Admission::kBounded && taken >= *options_.max_queued) {
+        return false;
+      }
+    } while (!places_taken_.compare_exchange_weak(taken, taken + 1,
+                                                  std::memory_order_relaxed));
+    return true;
+  }
+
+  void FreePlace() {
+    if (options_.max_queued) {
+      places_taken_.fetch_sub(1, std::memory_order_relaxed);
+    }
+  }
+
+  absl::Status Refuse() {
+    return Refuse(closed_.load() ? closed_error_ : full_error_);
+  }
+  absl::Status Refuse(const absl::Status& why) {
+    refused_.fetch_add(1, std::memory_order_relaxed);
+    return why;
+  }
+
+  bool HasTasks() const { return !std::ranges::all_of(lanes_, &Lane::empty); }
+
+  // Keeps the invariant of IdleWorkers, after a change that may break it.
+  void WakeIfNeeded() {
+    if (!idle_.needs_searcher() || !HasTasks()) return;
+    if (Atomic<uint32_t>* sleeper = idle_.Rouse()) internal::Wake(sleeper);
+  }
+
+  // Tries each lane once, from the one after `lane`, which it moves along.
+  TaskNode* Scan(size_t& lane) {
+    for (size_t left = lanes_.size(); left > 0; --left) {
+      if (LaneAt(++lane).empty()) continue;
+      if (TaskNode* task = LaneAt(lane).Pop()) return task;
+    }
+    return nullptr;
+  }
+
+  // Waits for a task. Null once the pool is closed and empty.
+  TaskNode* Search(size_t& lane) {
+    constexpr int kSpins = 64;
+    bool counted = idle_.StartSearch();
+    while (true) {
+      const bool closed = closed_.load();
+      TaskNode* task = Scan(lane);
+      if (counted || !idle_.has_sleepers()) {
+        for (int spin = 0; task == nullptr && spin < kSpins; ++spin) {
+          internal::Backoff(spin);
+          task = Scan(lane);
+        }
+      }
+      if (closed) return task;
+      if (task == nullptr) idle_.PrepareToSleep();
+      if (counted) idle_.EndSearch();
+      WakeIfNeeded();
+      if (task != nullptr) return task;
+      idle_.Sleep();
+      counted = true;
+    }
+  }
+
+  void Work(Worker& worker, size_t lane) {
+    // How many tasks a worker takes from one lane before it tries the others.
+    constexpr int kTurn = 32;
+    const internal::ScopedExecutor scope(this);
+    int64_t executed = 0;
+    while (TaskNode* task = Search(lane)) {
+      int turn = 0;
+      do {
+        FreePlace();
+        task->Run();
+        // Release pairs with the acquire in stats().
+        worker.executed.store(++executed, std::memory_order_release);
+      } while (++turn < kTurn && (task = LaneAt(lane).Pop()) != nullptr);
+    }
+  }
+
+  // Constant once the constructor returns.
+  const ThreadPoolOptions options_;
+  std::vector<Lane> lanes_;
+  std::deque<Worker> workers_;
+  std::vector<Thread> threads_;
+  absl::Status status_;
+  absl::Status closed_error_ = internal::ShutDownError(options_.name);
+  const absl::Status full_error_ =
+      internal::QueueFullError(options_.name, options_.max_queued.value_or(0));
+
+  Atomic<bool> closed_{false};
+  Atomic<bool> joining_{false};
+  Atomic<uint32_t> joined_{0};
+  internal::IdleWorkers idle_;
+  alignas(internal::kCacheLine) Atomic<int64_t> places_taken_{0};
+  Atomic<int64_t> refused_{0};  // Relaxed: it guards no data.
+};
+
+ThreadPool::ThreadPool(const ThreadPoolOptions& options)
+    : executor_(new Backend(options)) {}
+
+ThreadPool::~ThreadPool() { backend().Disown(); }
+
+absl::Status ThreadPool::status() const { return backend().status(); }
+
+void ThreadPool::Shutdown() { backend().Shutdown(); }
+
+ExecutorStats ThreadPool::stats() const { return backend().stats(); }
+
+ThreadPool::Backend& ThreadPool::backend() const {
+  return *static_cast<Backend*>(executor_.backend());
+}
+
+}  // namespace erelong
