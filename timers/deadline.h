@@ -1,0 +1,125 @@
+// Points and limits in monotonic time, which steps of the wall clock leave
+// alone.
+//
+//   const erelong::Deadline deadline =
+//   erelong::Deadline::After(absl::Seconds(1));
+//   ...
+//   if (!deadline.expired()) client.set_timeout(deadline.remaining());
+//
+// A function that takes a TimeLimit accepts a Deadline or any duration.
+//
+// The present is read from the calling code's timer, so it is virtual in a
+// simulation. Both classes are small values, thread-compatible like an int.
+
+#ifndef ERELONG_TIMERS_DEADLINE_H_
+#define ERELONG_TIMERS_DEADLINE_H_
+
+#include <algorithm>
+#include <chrono>
+#include <compare>
+
+#include "absl/time/time.h"
+#include "erelong/base/platform.h"
+#include "erelong/timers/internal/nanos.h"
+#include "erelong/timers/internal/timer_core.h"
+
+namespace erelong {
+
+class TimeLimit;
+
+class Deadline {
+ public:
+  // The same as Never().
+  constexpr Deadline() = default;
+
+  template <typename Duration>
+  // NOLINTNEXTLINE(google-explicit-constructor): the same point in time.
+  Deadline(std::chrono::time_point<std::chrono::steady_clock, Duration> time)
+      : nanos_(internal::CeilNanos(time.time_since_epoch())) {}
+
+  static constexpr Deadline Never() { return {}; }
+
+  // When `limit` ends, if it starts now.
+  static Deadline After(TimeLimit limit);
+
+  // Zero once expired, and infinite for Never().
+  absl::Duration remaining() const {
+    if (nanos_ == internal::kNever) return absl::InfiniteDuration();
+    const internal::Nanos now = internal::CurrentTimer().Now();
+    return absl::Nanoseconds(std::max(nanos_, now) - now);
+  }
+
+  bool expired() const {
+    return nanos_ != internal::kNever &&
+           nanos_ <= internal::CurrentTimer().Now();
+  }
+
+  friend constexpr auto operator<=>(Deadline, Deadline) = default;
+
+  // Saturates. Never() stays as it is.
+  friend Deadline operator+(Deadline deadline, absl::Duration duration) {
+    const internal::Nanos nanos = internal::CeilNanos(duration);
+    if (deadline == Never() || nanos == internal::kNever) return Never();
+    return FromNanos(internal::SaturatingAdd(deadline.nanos_, nanos));
+  }
+  friend Deadline operator-(Deadline deadline, absl::Duration duration) {
+    return deadline + -duration;
+  }
+
+  // Nanoseconds on the timer's clock.
+  static constexpr Deadline FromNanos(internal::Nanos nanos) {
+    Deadline deadline;
+    deadline.nanos_ = nanos;
+    return deadline;
+  }
+  constexpr internal::Nanos nanos() const { return nanos_; }
+
+ private:
+  internal::Nanos nanos_ = internal::kNever;
+};
+
+// A duration from now, or a deadline. A duration is rounded up to a whole
+// nanosecond. One that is zero, negative or NaN ends at once, and one that is
+// infinite or over 292 years never ends.
+class TimeLimit {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor): it exists to convert arguments.
+  TimeLimit(absl::Duration duration) : nanos_(internal::CeilNanos(duration)) {}
+
+  template <typename Rep, typename Period>
+  TimeLimit(std::chrono::duration<Rep, Period> duration)
+      : nanos_(internal::CeilNanos(duration)) {}
+
+  constexpr TimeLimit(Deadline deadline)
+      : nanos_(deadline.nanos()), is_deadline_(true) {}
+
+  template <typename Duration>
+  TimeLimit(std::chrono::time_point<std::chrono::steady_clock, Duration> time)
+      : TimeLimit(Deadline(time)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  // The compiler quotes these lines, so each carries its reason.
+  // clang-format off
+  TimeLimit(absl::Time) = delete;  // The wall clock can jump: pass `time - absl::Now()`.
+  template <typename Duration>
+  TimeLimit(std::chrono::sys_time<Duration>) = delete;  // The wall clock can jump: use steady_clock.
+  // clang-format on
+
+  // When the limit ends if it starts at `now`; internal::kNever for never.
+  constexpr internal::Nanos DeadlineFrom(internal::Nanos now) const {
+    if (is_deadline_) return nanos_;
+    return internal::SaturatingAdd(now, std::max<internal::Nanos>(nanos_, 0));
+  }
+
+ private:
+  internal::Nanos nanos_;
+  bool is_deadline_ = false;
+};
+
+inline Deadline Deadline::After(TimeLimit limit) {
+  return FromNanos(limit.DeadlineFrom(internal::CurrentTimer().Now()));
+}
+
+}  // namespace erelong
+
+#endif  // ERELONG_TIMERS_DEADLINE_H_

@@ -1,0 +1,110 @@
+// The threads of a timer. They know nothing of wheels. Thread-safe.
+//
+//            +---- is blocked for `grace`, and its task returns ----+
+//            v                                                      |
+//   start -> spare -- the post is vacant -> watcher -- takes over -> leader
+//
+// The leader sleeps until the next event, polls for tasks and runs them. The
+// watcher sleeps until `grace` after the leader should have begun, and if the
+// leader is still running the same batch, takes its place and the rest of the
+// batch. Threads beyond the first start when the watcher's post must be filled.
+
+#ifndef ERELONG_TIMERS_INTERNAL_DRIVER_H_
+#define ERELONG_TIMERS_INTERNAL_DRIVER_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "erelong/base/platform.h"
+#include "erelong/base/spin_lock.h"
+#include "erelong/executors/internal/task_node.h"
+
+namespace erelong::internal {
+
+struct DriverOptions {
+  static constexpr std::string_view kDefaultName = "erelong-timer";
+  static constexpr int kDefaultStandbyThreads = 8;
+  static constexpr Nanos kDefaultGrace = 2'000'000;
+
+  std::string name{kDefaultName};
+  int standby_threads = kDefaultStandbyThreads;
+  Nanos grace = kDefaultGrace;
+};
+
+struct DriverCounts {
+  int64_t threads = 0;
+  int64_t wake_ups = 0;
+  int64_t take_overs = 0;
+};
+
+// Its threads share it, since one of them may outlive Stop().
+class Driver : public std::enable_shared_from_this<Driver> {
+ public:
+  // Appends the tasks that are due at `now`, and returns when to call again.
+  // Runs no user code. Calls never overlap.
+  using Poll = absl::AnyInvocable<Nanos(Nanos now, TaskList& tasks)>;
+
+  Driver(DriverOptions options, Poll poll);
+
+  // Starts the first thread, unless one was started or Stop() was called.
+  absl::Status Start();
+
+  // Asks for a poll at `time` or sooner. If this returns a word, the caller
+  // must Wake() it, which is best done after it has let go of its own locks.
+  [[nodiscard]] Atomic<uint32_t>* PollBy(Nanos time);
+
+  // Runs the tasks that were polled, and waits for every thread but the
+  // caller's own. No poll follows.
+  void Stop();
+
+  DriverCounts counts() const;
+
+ private:
+  using Lock = std::unique_lock<SpinLock>;
+
+  // Each of these is called, and returns, with the lock held.
+  absl::Status StartThread();
+  void Lead(Lock& lock);
+  bool RunBatch(Lock& lock);
+  void AlertWatcher(Lock& lock);
+  bool AwaitTakeOver(Lock& lock);
+  void Sleep(Lock& lock, Atomic<uint32_t>& bell, Nanos until);
+
+  void Serve(bool leads);
+
+  const DriverOptions options_;
+  Poll poll_;
+
+  // A sleeper waits for its bell to change, which happens under the lock.
+  Atomic<uint32_t> leader_bell_{0};
+  Atomic<uint32_t> watcher_bell_{0};
+  Atomic<uint32_t> spare_bell_{0};
+
+  mutable SpinLock lock_;  // Guards all that follows.
+  std::vector<Thread> threads_;
+  DriverCounts counts_;
+  bool stopping_ = false;
+  bool finished_ = false;  // The last batch has run.
+  bool start_failure_reported_ = false;
+
+  uint32_t leader_ = 0;  // Its ThreadNumber().
+  bool leader_asleep_ = false;
+  Nanos next_poll_ = kNever;
+  TaskList batch_;
+  Nanos batch_began_ = kNever;  // kNever between batches.
+
+  int standing_by_ = 0;  // The watcher and the spares.
+  bool has_watcher_ = false;
+  bool batch_since_look_ = false;
+  Nanos next_look_ = 0;
+};
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_TIMERS_INTERNAL_DRIVER_H_

@@ -1,0 +1,145 @@
+#include "erelong/timers/internal/shard.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "erelong/timers/internal/nanos.h"
+
+namespace erelong::internal {
+namespace {
+
+// Entries that one wheel may cascade, or give up, in one hold of the lock.
+constexpr size_t kBatch = 64;
+// The longest wait that counts as short.
+constexpr Nanos kExpressWait = 100'000'000;
+
+constinit SpinLock spares_lock;
+
+IntrusiveList<Shard>& Spares() {
+  static absl::NoDestructor<IntrusiveList<Shard>> spares;
+  return *spares;
+}
+
+Shard* TakeSpare() {
+  const std::lock_guard lock(spares_lock);
+  return Spares().empty() ? nullptr : &Spares().PopFront();
+}
+
+}  // namespace
+
+void Shard::Recycler::operator()(Shard* shard) const noexcept {
+  const std::lock_guard lock(spares_lock);
+  Spares().PushBack(*shard);
+}
+
+Shard::Ptr Shard::Open(int tick_bits, Nanos now) {
+  // No lock: a late Cancel() reads nothing of a shard that its entry has left.
+  Shard* spare = TakeSpare();
+  Ptr shard(spare != nullptr ? spare : new Shard);
+  shard->closed_ = false;
+  shard->express_until_ = kLongAgo;
+  shard->counts_ = {};
+  shard->set_next_visit(kNever);
+  shard->main_.Reset(tick_bits, now);
+  shard->express_.Reset(tick_bits, now);
+  return shard;
+}
+
+void Shard::TakeDue(Nanos now, std::vector<TimerEntry*>& due) {
+  const std::lock_guard lock(lock_);
+  Nanos next = kNever;
+  for (Wheel* wheel : {uncounted_, &main_, &express_}) {
+    if (wheel == nullptr) continue;
+    wheel->Advance(now, kBatch);
+    for (size_t i = 0; i < kBatch; ++i) {
+      WheelNode* node = wheel->PopDue();
+      if (node == nullptr) break;
+      due.push_back(&Fire(*node, now));
+    }
+    next = std::min(next, wheel->NextEvent());
+  }
+  express_until_ = now + kExpressWait;
+  set_next_visit(next);
+}
+
+TimerEntry* Shard::TakeNext(Nanos now, Nanos limit) {
+  const std::lock_guard lock(lock_);
+  while (true) {
+    // Only TakeDue() opens the express wheel.
+    Wheel& wheel =
+        uncounted_ != nullptr && uncounted_->NextEvent() <= main_.NextEvent()
+            ? *uncounted_
+            : main_;
+    const Nanos event = wheel.NextEvent();
+    if (event == kNever || event > limit) return nullptr;
+    if (WheelNode* node = wheel.PopDue()) return &Fire(*node, now);
+    wheel.Advance(event, std::numeric_limits<int64_t>::max());
+  }
+}
+
+void Shard::Close() {
+  const std::lock_guard lock(lock_);
+  closed_ = true;
+}
+
+TimerEntry* Shard::TakeAny() {
+  const std::lock_guard lock(lock_);
+  for (Wheel* wheel : {uncounted_, &express_, &main_}) {
+    if (wheel == nullptr) continue;
+    if (WheelNode* node = wheel->PopAny()) return &Release(*node);
+  }
+  return nullptr;
+}
+
+ShardCounts Shard::counts() const {
+  const std::lock_guard lock(lock_);
+  return counts_;
+}
+
+// No position in a wheel survives a release of the lock. So the entries move
+// to a wheel of their own, which is served like the others, and each is counted
+// on its way back.
+void Shard::Census(absl::FunctionRef<void(std::source_location, Nanos)> visit) {
+  const auto uncounted = std::make_unique<Wheel>();
+  std::vector<std::pair<std::source_location, Nanos>> batch;
+  batch.reserve(kBatch);
+  for (Wheel* wheel : {&main_, &express_}) {
+    do {
+      batch.clear();
+      {
+        const std::lock_guard lock(lock_);
+        if (uncounted_ == nullptr) {
+          wheel->MoveTo(*uncounted);
+          uncounted_ = uncounted.get();
+        }
+        while (batch.size() < kBatch) {
+          WheelNode* node = uncounted->PopAny();
+          if (node == nullptr) {
+            uncounted_ = nullptr;
+            break;
+          }
+          wheel->Insert(*node, node->deadline());
+          batch.emplace_back(static_cast<TimerEntry*>(node)->site(),
+                             node->deadline());
+        }
+      }
+      for (const auto& [site, deadline] : batch) visit(site, deadline);
+    } while (batch.size() == kBatch);
+  }
+}
+
+TimerEntry& Shard::Fire(WheelNode& node, Nanos now) {
+  const Nanos lateness = now - std::clamp<Nanos>(node.deadline(), 0, now);
+  ++counts_.fired;
+  counts_.total_lateness = SaturatingAdd(counts_.total_lateness, lateness);
+  counts_.max_lateness = std::max(counts_.max_lateness, lateness);
+  return Release(node);
+}
+
+}  // namespace erelong::internal

@@ -1,0 +1,141 @@
+// The entries that some of a timer's callers scheduled, behind a lock of their
+// own. Thread-safe. With the system's clock, no call holds the lock for more
+// than a fixed amount of work.
+
+#ifndef ERELONG_TIMERS_INTERNAL_SHARD_H_
+#define ERELONG_TIMERS_INTERNAL_SHARD_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <source_location>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "erelong/base/intrusive_list.h"
+#include "erelong/base/platform.h"
+#include "erelong/base/spin_lock.h"
+#include "erelong/timers/internal/timer_entry.h"
+#include "erelong/timers/internal/wheel.h"
+
+namespace erelong::internal {
+
+struct ShardCounts {
+  int64_t pending = 0;
+  int64_t cancelled = 0;
+  int64_t fired = 0;
+  Nanos total_lateness = 0;
+  Nanos max_lateness = 0;
+};
+
+// Shards are recycled and never freed, so Cancel() may lock one whose timer is
+// gone.
+class alignas(kCacheLine) Shard : public ListNode {
+ public:
+  struct Recycler {
+    void operator()(Shard* shard) const noexcept;
+  };
+  // Must be empty when it is let go.
+  using Ptr = std::unique_ptr<Shard, Recycler>;
+
+  static Ptr Open(int tick_bits, Nanos now);
+
+  // False if the shard is closed. If the entry moves next_visit() forward, this
+  // calls `on_sooner` with that time, under the lock.
+  template <typename OnSooner>
+  bool Add(TimerEntry& entry, Nanos deadline, OnSooner on_sooner) {
+    const std::lock_guard lock(lock_);
+    if (closed_) [[unlikely]]
+      return false;
+    const bool express = deadline < express_until_ && counts_.pending > kCrowd;
+    const Nanos event = (express ? express_ : main_).Insert(entry, deadline);
+    ++counts_.pending;
+    // Release: a Cancel() that finds the shard here sees it constructed.
+    entry.shard_.store(this, std::memory_order_release);
+    if (event < next_visit()) [[unlikely]] {
+      set_next_visit(event);
+      on_sooner(event);
+    }
+    return true;
+  }
+
+  // True if this call removed `entry` from a shard.
+  static bool Cancel(TimerEntry& entry) {
+    // Acquire pairs with the release in Add().
+    Shard* shard = entry.shard_.load(std::memory_order_acquire);
+    if (shard == nullptr) return false;
+    const std::lock_guard lock(shard->lock_);
+    // Relaxed: the lock orders every change to or from this shard.
+    if (entry.shard_.load(std::memory_order_relaxed) != shard) return false;
+    entry.Unlink();
+    shard->Release(entry);
+    ++shard->counts_.cancelled;
+    return true;
+  }
+
+  // When TakeDue() should next be called. Cancel() never delays it, so a stream
+  // of entries that are all cancelled wakes nobody.
+  Nanos next_visit() const {
+    // Relaxed: the lock orders writes, and `on_sooner` tells of an earlier
+    // time.
+    return next_visit_.load(std::memory_order_relaxed);
+  }
+
+  // Does a fixed amount of the work that is due at `now`, and appends the
+  // entries that it removed to `due`.
+  void TakeDue(Nanos now, std::vector<TimerEntry*>& due);
+
+  // For a manual clock that shows `now`: removes the entry with the earliest
+  // finite deadline, or returns null if there is none up to `limit`.
+  TimerEntry* TakeNext(Nanos now, Nanos limit);
+
+  // Refuses entries from now on.
+  void Close();
+
+  // Removes an entry, or returns null if none is left.
+  TimerEntry* TakeAny();
+
+  ShardCounts counts() const;
+
+  // Calls `visit`, outside the lock, once for each entry that stays pending
+  // throughout, and at most once for any other. One call at a time.
+  void Census(absl::FunctionRef<void(std::source_location, Nanos)> visit);
+
+ private:
+  // With fewer entries than this, the wait behind all of them is short.
+  static constexpr int64_t kCrowd = 4096;
+
+  Shard() = default;
+
+  // Accounts for a node that has left its wheel.
+  TimerEntry& Release(WheelNode& node) {
+    auto& entry = static_cast<TimerEntry&>(node);
+    // Relaxed: a Cancel() that reads null learns only that it lost.
+    entry.shard_.store(nullptr, std::memory_order_relaxed);
+    --counts_.pending;
+    return entry;
+  }
+  TimerEntry& Fire(WheelNode& node, Nanos now);
+
+  void set_next_visit(Nanos time) {
+    next_visit_.store(time, std::memory_order_relaxed);
+  }
+
+  mutable SpinLock lock_;
+  bool closed_ = false;
+  Nanos express_until_ = 0;
+  ShardCounts counts_;
+  // Holds the entries that a census has yet to visit.
+  Wheel* uncounted_ = nullptr;
+  // On a line that callers seldom write, since the timer's thread polls it.
+  alignas(kCacheLine) Atomic<Nanos> next_visit_{kNever};
+  alignas(kCacheLine) Wheel main_;
+  // Short waits that begin in a crowded shard. Each wheel gets an equal turn,
+  // so these do not queue behind a million entries that fall due together.
+  Wheel express_;
+};
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_TIMERS_INTERNAL_SHARD_H_

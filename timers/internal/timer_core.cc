@@ -1,0 +1,129 @@
+#include "erelong/timers/internal/timer_core.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "erelong/executors/internal/trampoline.h"
+#include "erelong/timers/internal/nanos.h"
+
+namespace erelong::internal {
+namespace {
+
+// About 8 us: well under what a wake-up adds.
+constexpr int kTickBits = 13;
+
+size_t ShardCount() {
+  constexpr int kMin = 8;
+  constexpr int kMax = 128;
+  return std::bit_ceil<size_t>(std::clamp(2 * UsableCores(), kMin, kMax));
+}
+
+void ExpireHere(TimerEntry& entry, absl::Status status) {
+  TaskList tasks = entry.Expire(std::move(status));
+  while (TaskNode* task = tasks.PopFront()) RunInline(task);
+}
+
+}  // namespace
+
+TimerCore::TimerCore(DriverOptions options, absl::Status validity)
+    : name_(options.name),
+      validity_(std::move(validity)),
+      driver_(std::make_shared<Driver>(
+          std::move(options),
+          [this](Nanos now, TaskList& tasks) { return Poll(now, tasks); })),
+      shard_mask_(ShardCount() - 1),
+      started_(false) {
+  const Nanos now = MonotonicNow();
+  while (shards_.size() <= shard_mask_) {
+    shards_.push_back(Shard::Open(kTickBits, now));
+  }
+}
+
+TimerCore::TimerCore(Manual) : name_("manual"), shard_mask_(0), started_(true) {
+  shards_.push_back(Shard::Open(/*tick_bits=*/0, /*now=*/0));
+}
+
+void TimerCore::Close() {
+  for (const Shard::Ptr& shard : shards_) shard->Close();
+  // Before the wait for running tasks, which may be waiting for one of these.
+  const absl::Status error = ClosedError();
+  for (const Shard::Ptr& shard : shards_) {
+    while (TimerEntry* entry = shard->TakeAny()) ExpireHere(*entry, error);
+  }
+  if (driver_) driver_->Stop();
+}
+
+bool TimerCore::FireNext(Nanos limit) {
+  TimerEntry* entry = shards_.front()->TakeNext(Now(), limit);
+  if (entry == nullptr) return false;
+  MoveClockTo(entry->deadline());
+  ExpireHere(*entry, absl::OkStatus());
+  return true;
+}
+
+void TimerCore::MoveClockTo(Nanos time) {
+  // Relaxed: one thread at a time moves the clock.
+  manual_now_.store(std::max(Now(), time), std::memory_order_relaxed);
+}
+
+ShardCounts TimerCore::shard_counts() const {
+  ShardCounts sum;
+  for (const Shard::Ptr& shard : shards_) {
+    const ShardCounts counts = shard->counts();
+    sum.pending += counts.pending;
+    sum.cancelled += counts.cancelled;
+    sum.fired += counts.fired;
+    sum.total_lateness =
+        SaturatingAdd(sum.total_lateness, counts.total_lateness);
+    sum.max_lateness = std::max(sum.max_lateness, counts.max_lateness);
+  }
+  return sum;
+}
+
+DriverCounts TimerCore::driver_counts() const {
+  return driver_ ? driver_->counts() : DriverCounts{};
+}
+
+void TimerCore::Census(
+    absl::FunctionRef<void(std::source_location, Nanos)> visit) {
+  const std::lock_guard lock(census_lock_);
+  for (const Shard::Ptr& shard : shards_) shard->Census(visit);
+}
+
+absl::Status TimerCore::Start() {
+  if (!validity_.ok()) return validity_;
+  absl::Status status = driver_->Start();
+  // Relaxed: see Schedule().
+  if (status.ok()) started_.store(true, std::memory_order_relaxed);
+  return status;
+}
+
+absl::Status TimerCore::ClosedError() const {
+  return absl::UnavailableError(
+      absl::StrCat("timer \"", name_, "\" was destroyed"));
+}
+
+Nanos TimerCore::Poll(Nanos now, TaskList& tasks) {
+  Nanos next = kNever;
+  for (const Shard::Ptr& shard : shards_) {
+    if (shard->next_visit() <= now) shard->TakeDue(now, due_);
+    next = std::min(next, shard->next_visit());
+  }
+  if (!std::ranges::is_sorted(due_, {}, &TimerEntry::deadline)) {
+    std::ranges::stable_sort(due_, {}, &TimerEntry::deadline);
+  }
+  for (TimerEntry* entry : due_) {
+    TaskList expired = entry->Expire(absl::OkStatus());
+    tasks.Splice(expired);
+  }
+  due_.clear();
+  return next;
+}
+
+}  // namespace erelong::internal

@@ -1,0 +1,134 @@
+// What the library sees of a timer: a clock, shards of entries and, unless the
+// clock is manual, the threads that serve them. Thread-safe.
+
+#ifndef ERELONG_TIMERS_INTERNAL_TIMER_CORE_H_
+#define ERELONG_TIMERS_INTERNAL_TIMER_CORE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <source_location>
+#include <string>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "erelong/base/context.h"
+#include "erelong/base/platform.h"
+#include "erelong/base/spin_lock.h"
+#include "erelong/base/thread_state.h"
+#include "erelong/executors/internal/task_node.h"
+#include "erelong/timers/internal/driver.h"
+#include "erelong/timers/internal/shard.h"
+#include "erelong/timers/internal/timer_entry.h"  // IWYU pragma: export
+
+namespace erelong {
+class Timer;
+}  // namespace erelong
+
+namespace erelong::internal {
+
+// Must be closed before it is destroyed.
+class TimerCore {
+ public:
+  // On the system's clock. If `validity` is an error, Schedule() returns it.
+  explicit TimerCore(DriverOptions options = {},
+                     absl::Status validity = absl::OkStatus());
+
+  // On a manual clock that starts at zero, with no thread.
+  struct Manual {};
+  explicit TimerCore(Manual);
+
+  Nanos Now() const {
+    // Relaxed: the time publishes nothing.
+    return driver_ ? MonotonicNow()
+                   : manual_now_.load(std::memory_order_relaxed);
+  }
+
+  // If this returns OK, `entry` expires unless it is cancelled, perhaps before
+  // the call returns. With a deadline of kNever it waits for Close().
+  absl::Status Schedule(TimerEntry& entry, Nanos deadline) {
+    // Relaxed: the driver's own lock publishes its state.
+    if (!started_.load(std::memory_order_relaxed)) [[unlikely]] {
+      if (absl::Status status = Start(); !status.ok()) return status;
+    }
+    // Once the shard is unlocked, the entry's tasks may destroy this timer.
+    Atomic<uint32_t>* sleeper = nullptr;
+    const bool added = shards_[ThreadNumber() & shard_mask_]->Add(
+        entry, deadline, [&](Nanos visit) {
+          if (driver_) sleeper = driver_->PollBy(visit);
+        });
+    if (!added) [[unlikely]]
+      return ClosedError();
+    if (sleeper != nullptr) [[unlikely]]
+      Wake(sleeper);
+    return absl::OkStatus();
+  }
+
+  // True if Expire() will never be called, thanks to this call. May race with
+  // anything but the entry's destruction, and may outlive the timer.
+  static bool Cancel(TimerEntry& entry) { return Shard::Cancel(entry); }
+
+  // Refuses new entries, expires those pending with kUnavailable on the calling
+  // thread, and waits for the tasks that other threads are running.
+  void Close();
+
+  // For a manual clock. Moves to the earliest finite deadline and fires one
+  // entry, or returns false if none is due by `limit`.
+  bool FireNext(Nanos limit);
+  // For a manual clock. Never moves it back.
+  void MoveClockTo(Nanos time);
+
+  ShardCounts shard_counts() const;
+  DriverCounts driver_counts() const;
+
+  // Calls `visit` with the site and deadline of each pending entry.
+  void Census(absl::FunctionRef<void(std::source_location, Nanos)> visit);
+
+  const absl::Status& validity() const { return validity_; }
+
+  // The public face of this core, while it has one.
+  Timer* owner = nullptr;
+
+ private:
+  absl::Status Start();
+  absl::Status ClosedError() const;
+  Nanos Poll(Nanos now, TaskList& tasks);
+
+  const std::string name_;
+  const absl::Status validity_;
+  const std::shared_ptr<Driver> driver_;  // Null with a manual clock.
+  const size_t shard_mask_;
+  std::vector<Shard::Ptr> shards_;
+  Atomic<bool> started_;
+  Atomic<Nanos> manual_now_{0};
+
+  // Written often, so apart from what every caller reads.
+  alignas(kCacheLine) std::vector<TimerEntry*> due_;  // Poll()'s buffer.
+  SpinLock census_lock_;
+};
+
+// The process's own timer, which is never closed.
+inline const std::shared_ptr<TimerCore>& ProcessTimer() {
+  static const absl::NoDestructor<std::shared_ptr<TimerCore>> core(
+      new TimerCore);
+  return *core;
+}
+
+// The timer that the calling code should wait on and read the time from.
+inline TimerCore& CurrentTimer() {
+  const Context* context = thread_state.context;
+  if (context != nullptr && context->settings.timer != nullptr) {
+    return *context->settings.timer;
+  }
+  if (thread_state.world != nullptr) [[unlikely]] {
+    return thread_state.world->timer();
+  }
+  return *ProcessTimer();
+}
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_TIMERS_INTERNAL_TIMER_CORE_H_

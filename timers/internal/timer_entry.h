@@ -1,0 +1,42 @@
+#ifndef ERELONG_TIMERS_INTERNAL_TIMER_ENTRY_H_
+#define ERELONG_TIMERS_INTERNAL_TIMER_ENTRY_H_
+
+#include <source_location>
+
+#include "absl/status/status.h"
+#include "erelong/base/platform.h"
+#include "erelong/executors/internal/task_node.h"
+#include "erelong/timers/internal/wheel.h"
+
+namespace erelong::internal {
+
+class Shard;
+
+// The base class of whatever waits on a timer. Once scheduled, it must live
+// until it is cancelled or Expire() is called.
+class TimerEntry : private WheelNode {
+ public:
+  // Called once, outside the timer's locks: with OK at the deadline, or with
+  // kUnavailable if the timer is destroyed first. Runs only library code, and
+  // returns the tasks that run user code. The timer does not touch the entry
+  // again.
+  virtual TaskList Expire(absl::Status status) noexcept = 0;
+
+  // Where the wait began. Called under a lock, while the entry is pending.
+  virtual std::source_location site() const = 0;
+
+  Nanos deadline() const { return WheelNode::deadline(); }
+
+ protected:
+  ~TimerEntry() = default;
+
+ private:
+  friend class Shard;
+
+  // Null unless the entry is pending. Written under that shard's lock.
+  Atomic<Shard*> shard_{nullptr};
+};
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_TIMERS_INTERNAL_TIMER_ENTRY_H_

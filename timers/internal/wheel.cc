@@ -1,0 +1,94 @@
+#include "erelong/timers/internal/wheel.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+namespace erelong::internal {
+
+void Wheel::Reset(int tick_bits, Nanos now) {
+  tick_bits_ = tick_bits;
+  cursor_ = static_cast<Tick>(now) >> tick_bits;
+  occupied_ = {};
+}
+
+void Wheel::Advance(Nanos now, int64_t budget) {
+  const Tick target = std::max(cursor_, static_cast<Tick>(now) >> tick_bits_);
+  while (const std::optional<Slot> slot = MostUrgentSlot(target)) {
+    if (budget <= 0) return;
+    cursor_ = std::min(target, slot->start());
+    List& nodes = NodesOf(*slot);
+    if (slot->level == 0) {
+      due_.Splice(nodes);
+      --budget;
+    }
+    // The slot is open, so each node lands on a lower level.
+    for (; budget > 0 && !nodes.empty(); --budget) {
+      WheelNode& node = nodes.PopFront();
+      Insert(node, node.deadline_);
+    }
+  }
+  cursor_ = target;
+}
+
+Nanos Wheel::NextEvent() {
+  if (!due_.empty()) return TimeOf(cursor_);
+  Nanos next = kNever;
+  for (int level = 0; level < kLevels; ++level) {
+    if (const std::optional<Slot> slot = FirstSlot(level)) {
+      next = std::min(next, TimeOf(slot->opening()));
+    }
+  }
+  return next;
+}
+
+WheelNode* Wheel::PopAny() {
+  if (WheelNode* node = PopDue()) return node;
+  for (int level = 0; level < kLevels; ++level) {
+    if (const std::optional<Slot> slot = FirstSlot(level)) {
+      return &NodesOf(*slot).PopFront();
+    }
+  }
+  return never_.empty() ? nullptr : &never_.PopFront();
+}
+
+void Wheel::MoveTo(Wheel& other) {
+  other.Reset(tick_bits_, TimeOf(cursor_));
+  other.due_.Splice(due_);
+  other.never_.Splice(never_);
+  for (int level = 0; level < kLevels; ++level) {
+    while (const std::optional<Slot> slot = FirstSlot(level)) {
+      other.occupied_[level] |= slot->bit();
+      other.NodesOf(*slot).Splice(NodesOf(*slot));
+    }
+  }
+}
+
+inline std::optional<Wheel::Slot> Wheel::FirstSlot(int level) {
+  uint64_t& occupied = occupied_[level];
+  while (occupied != 0) {
+    const Tick current = cursor_ >> (level * kLevelBits);
+    const int ahead = std::countr_zero(
+        std::rotr(occupied, static_cast<int>(current % kSlots)));
+    const Slot slot = {.level = level, .number = current + ahead};
+    if (!NodesOf(slot).empty()) return slot;
+    occupied &= ~slot.bit();
+  }
+  return std::nullopt;
+}
+
+std::optional<Wheel::Slot> Wheel::MostUrgentSlot(Tick tick) {
+  std::optional<Slot> urgent;
+  // Of two that start together the higher wins: it holds the older nodes.
+  for (int level = 0; level < kLevels; ++level) {
+    const std::optional<Slot> slot = FirstSlot(level);
+    if (slot && slot->opening() <= tick &&
+        (!urgent || slot->start() <= urgent->start())) {
+      urgent = slot;
+    }
+  }
+  return urgent;
+}
+
+}  // namespace erelong::internal
