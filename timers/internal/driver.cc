@@ -18,7 +18,7 @@ namespace erelong::internal {
 namespace {
 
 // A wake-up costs microseconds, so under load each must serve several entries.
-constexpr Nanos kMinPollInterval = 25'000;
+constexpr Nanos kMinPollInterval = 30'000;
 
 // Relaxed: a bell carries no news of its own. The driver's lock does.
 Atomic<uint32_t>* Change(Atomic<uint32_t>& bell) {

@@ -30,7 +30,7 @@ namespace erelong::internal {
 struct DriverOptions {
   static constexpr std::string_view kDefaultName = "erelong-timer";
   static constexpr int kDefaultStandbyThreads = 8;
-  static constexpr Nanos kDefaultGrace = 2'000'000;
+  static constexpr Nanos kDefaultGrace = 5'000'000;
 
   std::string name{kDefaultName};
   int standby_threads = kDefaultStandbyThreads;

@@ -58,7 +58,7 @@ void Shard::TakeDue(Nanos now, std::vector<TimerEntry*>& due) {
     if (wheel == nullptr) continue;
     wheel->Advance(now, kBatch);
     for (size_t i = 0; i < kBatch; ++i) {
-      WheelNode* node = wheel->PopDue();
+      WheelNode* node = wheel->PopDue(now);
       if (node == nullptr) break;
       due.push_back(&Fire(*node, now));
     }
@@ -78,7 +78,7 @@ TimerEntry* Shard::TakeNext(Nanos now, Nanos limit) {
             : main_;
     const Nanos event = wheel.NextEvent();
     if (event == kNever || event > limit) return nullptr;
-    if (WheelNode* node = wheel.PopDue()) return &Fire(*node, now);
+    if (WheelNode* node = wheel.PopDue(event)) return &Fire(*node, now);
     wheel.Advance(event, std::numeric_limits<int64_t>::max());
   }
 }

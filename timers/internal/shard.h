@@ -41,7 +41,7 @@ class alignas(kCacheLine) Shard : public ListNode {
 
   static Ptr Open(int tick_bits, Nanos now);
 
-  // False if the shard is closed. If the entry moves next_visit() forward, this
+  // False if the shard is closed. If the entry makes next_visit() earlier, this
   // calls `on_sooner` with that time, under the lock.
   template <typename OnSooner>
   bool Add(TimerEntry& entry, Nanos deadline, OnSooner on_sooner) {

@@ -9,15 +9,15 @@ namespace erelong::internal {
 
 void Wheel::Reset(int tick_bits, Nanos now) {
   tick_bits_ = tick_bits;
-  cursor_ = static_cast<Tick>(now) >> tick_bits;
+  MoveCursor(TickOf(now));
   occupied_ = {};
 }
 
 void Wheel::Advance(Nanos now, int64_t budget) {
-  const Tick target = std::max(cursor_, static_cast<Tick>(now) >> tick_bits_);
+  const Tick target = std::max(cursor_, TickOf(now));
   while (const std::optional<Slot> slot = MostUrgentSlot(target)) {
     if (budget <= 0) return;
-    cursor_ = std::min(target, slot->start());
+    MoveCursor(std::min(target, slot->start()));
     List& nodes = NodesOf(*slot);
     if (slot->level == 0) {
       due_.Splice(nodes);
@@ -29,12 +29,11 @@ void Wheel::Advance(Nanos now, int64_t budget) {
       Insert(node, node.deadline_);
     }
   }
-  cursor_ = target;
+  MoveCursor(target);
 }
 
 Nanos Wheel::NextEvent() {
-  if (!due_.empty()) return TimeOf(cursor_);
-  Nanos next = kNever;
+  Nanos next = due_.empty() ? kNever : due_.front().deadline_;
   for (int level = 0; level < kLevels; ++level) {
     if (const std::optional<Slot> slot = FirstSlot(level)) {
       next = std::min(next, TimeOf(slot->opening()));
@@ -44,7 +43,7 @@ Nanos Wheel::NextEvent() {
 }
 
 WheelNode* Wheel::PopAny() {
-  if (WheelNode* node = PopDue()) return node;
+  if (!due_.empty()) return &due_.PopFront();
   for (int level = 0; level < kLevels; ++level) {
     if (const std::optional<Slot> slot = FirstSlot(level)) {
       return &NodesOf(*slot).PopFront();
@@ -65,6 +64,28 @@ void Wheel::MoveTo(Wheel& other) {
   }
 }
 
+Wheel::Place Wheel::ClaimPlace(Nanos deadline) {
+  // These two have an empty range, so they are not reused.
+  if (deadline == kNever) return {.nodes = &never_};
+  const Tick tick = TickOf(deadline);
+  if (tick <= cursor_) return {.nodes = &due_, .event = deadline};
+
+  const Slot slot = SlotFor(tick);
+  occupied_[slot.level] |= slot.bit();
+  return {
+      .after = TimeOf(slot.start() - 1),
+      .until = std::min(TimeOf(slot.start() + slot.width() - 1), kNever - 1),
+      .nodes = &NodesOf(slot),
+      .event = TimeOf(slot.opening())};
+}
+
+inline Wheel::Slot Wheel::SlotFor(Tick tick) const {
+  int level = static_cast<int>(std::bit_width(tick - cursor_) - 1) / kLevelBits;
+  const int shift = level * kLevelBits;
+  if (level > 0 && (tick >> shift) - (cursor_ >> shift) < 2) --level;
+  return {.level = level, .number = tick >> (level * kLevelBits)};
+}
+
 inline std::optional<Wheel::Slot> Wheel::FirstSlot(int level) {
   uint64_t& occupied = occupied_[level];
   while (occupied != 0) {
@@ -74,6 +95,7 @@ inline std::optional<Wheel::Slot> Wheel::FirstSlot(int level) {
     const Slot slot = {.level = level, .number = current + ahead};
     if (!NodesOf(slot).empty()) return slot;
     occupied &= ~slot.bit();
+    recent_ = {};
   }
   return std::nullopt;
 }

@@ -15,7 +15,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <optional>
 
@@ -40,25 +39,14 @@ class Wheel {
   // Sets an empty wheel to `now`, with ticks of 2^`tick_bits` ns.
   void Reset(int tick_bits, Nanos now);
 
-  // Adds `node` in constant time. Returns the time of the event that it needs,
-  // as NextEvent() would if it were alone.
+  // Adds `node` in constant time. Returns the time of the event that it needs.
   Nanos Insert(WheelNode& node, Nanos deadline) {
     node.deadline_ = deadline;
-    if (deadline == kNever) [[unlikely]] {
-      never_.PushBack(node);
-      return kNever;
+    if (deadline <= recent_.after || deadline > recent_.until) [[unlikely]] {
+      recent_ = ClaimPlace(deadline);
     }
-    // Rounding up keeps every node from being early.
-    const Tick nanos = static_cast<Tick>(std::max<Nanos>(deadline, 0));
-    const Tick tick = (nanos + (Tick{1} << tick_bits_) - 1) >> tick_bits_;
-    if (tick <= cursor_) [[unlikely]] {
-      due_.PushBack(node);
-      return TimeOf(cursor_);
-    }
-    const Slot slot = SlotFor(tick);
-    occupied_[slot.level] |= slot.bit();
-    NodesOf(slot).PushBack(node);
-    return TimeOf(slot.opening());
+    recent_.nodes->PushBack(node);
+    return recent_.event;
   }
 
   // Moves towards `now` in at most `budget` steps of constant time. Nodes
@@ -69,8 +57,14 @@ class Wheel {
   // that holds a deadline. kNever if there is none.
   Nanos NextEvent();
 
-  // Each removes a node, or returns null if there is none to remove.
-  WheelNode* PopDue() { return due_.empty() ? nullptr : &due_.PopFront(); }
+  // Removes the first due node, unless there is none or its deadline is after
+  // `now`, which may be so in the current tick.
+  WheelNode* PopDue(Nanos now) {
+    return due_.empty() || due_.front().deadline_ > now ? nullptr
+                                                        : &due_.PopFront();
+  }
+
+  // Removes a node, or returns null if the wheel is empty.
   WheelNode* PopAny();
 
   // Hands the time and every node to an empty wheel, without visiting nodes.
@@ -91,22 +85,36 @@ class Wheel {
 
     uint64_t bit() const { return uint64_t{1} << (number % kSlots); }
     Tick start() const { return number << (level * kLevelBits); }
-    Tick opening() const {
-      return level == 0 ? number : (number - 1) << (level * kLevelBits);
-    }
+    Tick width() const { return Tick{1} << (level * kLevelBits); }
+    Tick opening() const { return level == 0 ? start() : start() - width(); }
   };
 
-  // The highest slot that holds `tick` and has not opened.
-  Slot SlotFor(Tick tick) const {
-    int level =
-        static_cast<int>(std::bit_width(tick - cursor_) - 1) / kLevelBits;
-    const int shift = level * kLevelBits;
-    if (level > 0 && (tick >> shift) - (cursor_ >> shift) < 2) --level;
-    return {.level = level, .number = tick >> (level * kLevelBits)};
-  }
+  // Where the deadlines in (after, until] go, and the event that they need.
+  struct Place {
+    Nanos after = 0;
+    Nanos until = 0;
+    List* nodes = nullptr;
+    Nanos event = kNever;
+  };
 
+  // Marks the place as occupied.
+  Place ClaimPlace(Nanos deadline);
+
+  // The highest slot that holds `tick` and has not opened.
+  Slot SlotFor(Tick tick) const;
+
+  // The first tick that ends at or after `time`, and when a tick ends.
+  Tick TickOf(Nanos time) const {
+    const auto nanos = static_cast<Tick>(std::max<Nanos>(time, 0));
+    return (nanos + (Tick{1} << tick_bits_) - 1) >> tick_bits_;
+  }
   Nanos TimeOf(Tick tick) const {
     return static_cast<Nanos>(std::min<Tick>(tick << tick_bits_, kNever));
+  }
+
+  void MoveCursor(Tick tick) {
+    cursor_ = tick;
+    recent_ = {};
   }
 
   List& NodesOf(Slot slot) { return slots_[slot.level][slot.number % kSlots]; }
@@ -116,6 +124,10 @@ class Wheel {
   // Of the occupied slots that are open at `tick`, the one that starts first.
   std::optional<Slot> MostUrgentSlot(Tick tick);
 
+  // Successive deadlines mostly share a slot, and a predicted branch need not
+  // wait for the clock's reading as the search for a slot would. Forgotten
+  // whenever the cursor moves or a bit is cleared.
+  Place recent_;
   int tick_bits_ = 0;
   Tick cursor_ = 0;
   std::array<uint64_t, kLevels> occupied_ = {};

@@ -1,0 +1,36 @@
+#ifndef ERELONG_TESTS_TIMERS_UNHANDLED_ERRORS_H_
+#define ERELONG_TESTS_TIMERS_UNHANDLED_ERRORS_H_
+
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "erelong/executors/error_handler.h"
+
+namespace erelong {
+
+// Collects the unhandled errors of its lifetime.
+class UnhandledErrors {
+ public:
+  UnhandledErrors()
+      : outer_(SetUnhandledErrorHandler([this](const absl::Status& error) {
+          const std::lock_guard lock(mutex_);
+          errors_.push_back(error);
+        })) {}
+  ~UnhandledErrors() { SetUnhandledErrorHandler(std::move(outer_)); }
+
+  std::vector<absl::Status> Take() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(errors_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<absl::Status> errors_;
+  UnhandledErrorHandler outer_;
+};
+
+}  // namespace erelong
+
+#endif  // ERELONG_TESTS_TIMERS_UNHANDLED_ERRORS_H_
