@@ -1,0 +1,77 @@
+// Takes a continuation to its executor and its context.
+
+#ifndef ERELONG_FUTURES_INTERNAL_DISPATCH_H_
+#define ERELONG_FUTURES_INTERNAL_DISPATCH_H_
+
+#include <source_location>
+#include <string_view>
+#include <utility>
+
+#include "erelong/base/platform.h"
+#include "erelong/base/thread_state.h"
+#include "erelong/executors/executor.h"
+#include "erelong/futures/internal/any_future.h"
+#include "erelong/futures/internal/membership.h"
+#include "erelong/futures/internal/stage.h"
+
+namespace erelong::internal {
+
+// Hears of each stage that runs under a context which names it. Thread-safe.
+class StageRecorder {
+ public:
+  struct Record {
+    std::source_location site;
+    std::string_view executor;
+    Nanos queued;
+    Nanos started;
+    Nanos ended;
+  };
+
+  // Called on the thread that ran the stage.
+  virtual void Add(const Record& record) noexcept = 0;
+
+ protected:
+  ~StageRecorder() = default;
+};
+
+Continuation* NewDispatch(Continuation* target, Trigger trigger,
+                          Executor&& executor, Source& source,
+                          std::source_location site);
+
+// Attaches `target`, to run on `executor` under the calling thread's context.
+// Unless `trigger` is kAlways, `target` is an AnyStage. A trace leaves out a
+// target that has no `site`.
+inline void AttachOn(Chain chain, Continuation* target, Trigger trigger,
+                     Executor&& executor, std::source_location site = {}) {
+  // RunChain() is inline and has no context, so then there is nothing to add.
+  if (executor.backend() != nullptr || thread_state.context != nullptr) {
+    target =
+        NewDispatch(target, trigger, std::move(executor), *chain.source, site);
+  }
+  chain.Attach(target);
+}
+
+// Consumes `future`, unless storing `fn` throws.
+template <Trigger kTrigger, typename Body, typename Fn>
+Chain AppendStage(AnyFuture& future, Executor&& executor, Fn&& fn,
+                  std::source_location site) {
+  auto* stage = new Stage<kTrigger, Body>(std::in_place, std::forward<Fn>(fn));
+  const Chain chain = future.release();
+  AttachOn(chain, stage, kTrigger, std::move(executor), site);
+  return {stage, chain.source};
+}
+
+Chain JoinCurrentScope(Source* source);
+
+// The chain of a new source, which the calling thread's scope, if any, counts
+// and can cancel until it completes.
+inline Chain Begin(Source* source) {
+  if (CurrentGroup() == nullptr) [[likely]] {
+    return Chain::Of(source);
+  }
+  return JoinCurrentScope(source);
+}
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_FUTURES_INTERNAL_DISPATCH_H_

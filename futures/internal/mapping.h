@@ -1,0 +1,116 @@
+#ifndef ERELONG_FUTURES_INTERNAL_MAPPING_H_
+#define ERELONG_FUTURES_INTERNAL_MAPPING_H_
+
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "erelong/base/platform.h"
+#include "erelong/futures/combine.h"
+#include "erelong/futures/coroutine.h"
+#include "erelong/futures/future.h"
+
+namespace erelong::internal {
+
+// Behind MapConcurrent(): up to `limit` lanes, each taking the next item.
+template <typename Item, typename T, typename Fn>
+class Mapping {
+ public:
+  Mapping(Executor executor, Fn fn)
+      : executor_(std::move(executor)), fn_(std::move(fn)) {}
+
+  template <typename Range>
+  static Future<VectorOf<T>> Start(Executor executor, Range&& items,
+                                   size_t limit, Fn fn) {
+    auto mapping =
+        std::make_shared<Mapping>(std::move(executor), std::move(fn));
+    for (auto&& item : items) {
+      if constexpr (std::is_lvalue_reference_v<Range> ||
+                    std::ranges::view<std::remove_cvref_t<Range>>) {
+        mapping->jobs_.emplace_back(std::forward<decltype(item)>(item));
+      } else {
+        mapping->jobs_.emplace_back(std::move(item));
+      }
+    }
+    std::vector<Future<void>> lanes;
+    while (lanes.size() < limit && mapping->HasMore()) {
+      lanes.push_back(RunLane(mapping));
+    }
+    return All(std::move(lanes)).Then(Inline(), [mapping] {
+      return mapping->TakeValues();
+    });
+  }
+
+ private:
+  struct Job {
+    explicit Job(Item given) : item(std::move(given)) {}
+
+    Item item;
+    std::optional<NonVoid<T>> value;
+  };
+
+  // Relaxed, here and below: the counter only hands out items, and All() orders
+  // the values.
+  bool HasMore() const {
+    return next_.load(std::memory_order_relaxed) < jobs_.size();
+  }
+
+  Job* TakeJob() {
+    const size_t index = next_.fetch_add(1, std::memory_order_relaxed);
+    return index < jobs_.size() ? &jobs_[index] : nullptr;
+  }
+
+  Future<T> Run(Job& job) {
+    return Async(executor_, [this, &job] {
+      return std::invoke(fn_, std::move(job.item));
+    });
+  }
+
+  static Future<void> RunLane(std::shared_ptr<Mapping> mapping) {
+    co_await SwitchTo(Inline());
+    while (Job* job = mapping->TakeJob()) {
+      absl::Status status = co_await CancelReason();
+      if (status.ok()) {
+        Result<T> result = co_await mapping->Run(*job);
+        if constexpr (std::is_void_v<T>) {
+          status = std::move(result);
+        } else if (result.ok()) {
+          job->value.emplace(*std::move(result));
+        } else {
+          status = std::move(result).status();
+        }
+      }
+      if (!status.ok()) {
+        mapping->next_.store(mapping->jobs_.size(), std::memory_order_relaxed);
+        co_await Try(status);
+      }
+    }
+  }
+
+  VectorOf<T> TakeValues() {
+    if constexpr (!std::is_void_v<T>) {
+      std::vector<T> values;
+      values.reserve(jobs_.size());
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): all lanes
+      // succeeded.
+      for (Job& job : jobs_) values.push_back(*std::move(job.value));
+      return values;
+    }
+  }
+
+  const Executor executor_;
+  Fn fn_;
+  std::vector<Job> jobs_;
+  Atomic<size_t> next_{0};
+};
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_FUTURES_INTERNAL_MAPPING_H_

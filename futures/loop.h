@@ -1,0 +1,95 @@
+// Loops over asynchronous steps, in constant stack.
+//
+//   erelong::Loop(pool, [&] {
+//     return ReadChunk().Then(pool, [&](Chunk chunk) {
+//       return chunk.last ? erelong::Repeat::kDone : erelong::Repeat::kAgain;
+//     });
+//   });
+//
+//   erelong::MapConcurrent(pool, std::move(urls), 8, Fetch);
+//
+// Both stop at the first error, when they are cancelled, and at the current
+// deadline.
+
+#ifndef ERELONG_FUTURES_LOOP_H_
+#define ERELONG_FUTURES_LOOP_H_
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "erelong/futures/coroutine.h"
+#include "erelong/futures/future.h"
+#include "erelong/futures/internal/mapping.h"
+
+namespace erelong {
+
+enum class Repeat : uint8_t { kAgain, kDone };
+
+namespace internal {
+
+template <typename Step>
+struct LoopResult {};
+template <>
+struct LoopResult<Repeat> {
+  using Value = void;
+};
+template <typename T>
+struct LoopResult<std::optional<T>> {
+  using Value = T;
+};
+
+template <typename Fn>
+using LoopValue =
+    typename LoopResult<ValueOf<std::invoke_result_t<Fn&>>>::Value;
+
+}  // namespace internal
+
+// A function that yields a Repeat or a std::optional: plain, in a StatusOr or
+// in a Future.
+template <typename Fn>
+concept LoopStep = requires { typename internal::LoopValue<Fn>; };
+
+// Calls `fn()` on `executor`, one call after another, until it yields
+// Repeat::kDone or an optional with a value, which is then the result.
+template <LoopStep Fn>
+Future<internal::LoopValue<Fn>> Loop(Executor executor, Fn fn) {
+  co_await SwitchTo(Inline());
+  while (true) {
+    const absl::Status cancelled = co_await CancelReason();
+    if (!cancelled.ok()) co_await Try(cancelled);
+    auto step = co_await Try(Async(executor, std::ref(fn)));
+    if constexpr (std::is_void_v<internal::LoopValue<Fn>>) {
+      if (step == Repeat::kDone) co_return;
+    } else {
+      if (step.has_value()) co_return *std::move(step);
+    }
+  }
+}
+
+// Calls `fn(item)` on `executor` for each item, with at most `limit` calls
+// unfinished at a time, and gives the values in input order (a Future<void> if
+// `fn` yields none). `fn` may run on several threads at once. The items are
+// copied first, or moved from a container that is an rvalue.
+template <std::ranges::input_range Range,
+          std::invocable<std::ranges::range_value_t<Range>> Fn,
+          typename Item = std::ranges::range_value_t<Range>,
+          typename T = internal::ValueOf<std::invoke_result_t<Fn&, Item>>>
+Future<internal::VectorOf<T>> MapConcurrent(Executor executor, Range&& items,
+                                            int64_t limit, Fn fn) {
+  if (limit < 1) {
+    return Failed<internal::VectorOf<T>>(absl::InvalidArgumentError(
+        "MapConcurrent() needs a limit of at least 1"));
+  }
+  return internal::Mapping<Item, T, Fn>::Start(
+      std::move(executor), std::forward<Range>(items), limit, std::move(fn));
+}
+
+}  // namespace erelong
+
+#endif  // ERELONG_FUTURES_LOOP_H_
