@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/log/absl_check.h"
-#include "base/slabs.h"
+#include "erelong/base/slabs.h"
 
 namespace erelong::internal {
 

@@ -49,7 +49,7 @@ class Context : public Pooled {
   // A child of the calling thread's context, with one reference. `key` names
   // the value that it adds, if any.
   explicit Context(const void* key = nullptr);
-  virtual ~Context() = default;
+  virtual ~Context();
 
   // The nearest context, from this one up, that adds a value under `key`.
   const Context* Find(const void* key) const;
@@ -58,7 +58,7 @@ class Context : public Pooled {
 
  private:
   mutable Atomic<size_t> references_{1};
-  const Context* const parent_;
+  mutable Ref parent_;
   const void* const key_;
 };
 

@@ -51,6 +51,8 @@ void Backoff(int attempt) {
   if (attempt < kSpins) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");
 #endif
   } else if (attempt < kSpins + kYields) {
     sched_yield();

@@ -1,6 +1,7 @@
-#include "base/slabs.h"
+#include "erelong/base/slabs.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -35,7 +36,10 @@ class Pages {
       const std::lock_guard lock(lock_);
       if (warm_.size() < kWarmSlabs) return warm_.push_back(slab);
     }
-    madvise(slab, kSlabBytes, MADV_DONTNEED);
+    // Where a page is larger than a slab, this would wipe its neighbours too.
+    if (std::cmp_less_equal(getpagesize(), kSlabBytes)) {
+      madvise(slab, kSlabBytes, MADV_DONTNEED);
+    }
     const std::lock_guard lock(lock_);
     cold_.push_back(slab);
   }

@@ -5,7 +5,6 @@
 #include <bit>
 #include <cstddef>
 #include <deque>
-#include <limits>
 #include <string_view>
 #include <vector>
 
@@ -16,7 +15,9 @@
 #include "erelong/executors/internal/backend.h"
 #include "erelong/executors/internal/idle_workers.h"
 #include "erelong/executors/internal/lane.h"
+#include "erelong/executors/internal/latch.h"
 #include "erelong/executors/internal/refusals.h"
+#include "erelong/executors/internal/spin_budget.h"
 #include "erelong/executors/internal/trampoline.h"
 
 namespace erelong {
@@ -63,7 +64,9 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
   }
 
   absl::Status Enqueue(TaskNode* task, Admission admission) noexcept override {
-    if (!TakePlace(admission)) return Refuse();
+    if (!TakePlace(admission)) {
+      return Refuse(closed_.load() ? closed_error_ : full_error_);
+    }
     Atomic<uint32_t>* sleeper = nullptr;
     if (!LaneAt(internal::ThreadNumber()).Push(task, [&] {
           sleeper = idle_.Rouse();
@@ -86,19 +89,17 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     if (!closed_.exchange(true))
       idle_.ReleaseAll(static_cast<int>(threads_.size()));
     if (std::ranges::any_of(threads_, &Thread::IsCurrent)) return;
-    // Seq_cst: the workers' last effects pass from the joiner to the others.
-    if (!joining_.exchange(true)) {
+    if (ClaimThreads()) {
       for (const Thread& thread : threads_) thread.Join();
-      joined_.store(1);
-      internal::Wake(&joined_, std::numeric_limits<int>::max());
+      joined_.Open();
     }
-    while (joined_.load() == 0) internal::WaitWhile(joined_, 0);
+    joined_.Wait();
   }
 
   // The owner's last call.
   void Disown() {
     Shutdown();
-    if (!joining_.exchange(true)) {
+    if (ClaimThreads()) {
       for (const Thread& thread : threads_) thread.Detach();
     }
     Unpin();
@@ -111,9 +112,8 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
       stats.executed += worker.executed.load(std::memory_order_acquire);
     }
     for (const Lane& lane : lanes_) {
-      const int64_t popped = lane.popped();
-      stats.running += popped;
-      stats.queued += lane.pushed() - popped;
+      stats.running += lane.popped();
+      stats.queued += lane.size();
     }
     stats.running = std::min(stats.running - stats.executed,
                              static_cast<int64_t>(workers_.size()));
@@ -139,6 +139,11 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     return absl::OkStatus();
   }
 
+  // True for the one caller that joins or detaches. Relaxed: it guards no data.
+  bool ClaimThreads() {
+    return !threads_claimed_.exchange(true, std::memory_order_relaxed);
+  }
+
   Lane& LaneAt(size_t index) { return lanes_[index & (lanes_.size() - 1)]; }
 
   // Relaxed, here and in FreePlace(): the count guards no data.
@@ -160,51 +165,47 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     }
   }
 
-  absl::Status Refuse() {
-    return Refuse(closed_.load() ? closed_error_ : full_error_);
-  }
   absl::Status Refuse(const absl::Status& why) {
     refused_.fetch_add(1, std::memory_order_relaxed);
     return why;
   }
 
-  bool HasTasks() const { return !std::ranges::all_of(lanes_, &Lane::empty); }
-
   // Keeps the invariant of IdleWorkers, after a change that may break it.
   void WakeIfNeeded() {
-    if (!idle_.needs_searcher() || !HasTasks()) return;
-    if (Atomic<uint32_t>* sleeper = idle_.Rouse()) internal::Wake(sleeper);
+    if (idle_.needs_searcher() &&
+        std::ranges::any_of(lanes_, &Lane::HasTasks)) {
+      if (Atomic<uint32_t>* sleeper = idle_.Rouse()) internal::Wake(sleeper);
+    }
+  }
+
+  TaskNode* Pop(Lane& lane) const {
+    return options_.threads == 1 ? lane.PopAlone() : lane.Pop();
   }
 
   // Tries each lane once, from the one after `lane`, which it moves along.
   TaskNode* Scan(size_t& lane) {
     for (size_t left = lanes_.size(); left > 0; --left) {
-      if (LaneAt(++lane).empty()) continue;
-      if (TaskNode* task = LaneAt(lane).Pop()) return task;
+      if (LaneAt(++lane).size() == 0) continue;
+      if (TaskNode* task = Pop(LaneAt(lane))) return task;
     }
     return nullptr;
   }
 
   // Waits for a task. Null once the pool is closed and empty.
-  TaskNode* Search(size_t& lane) {
-    constexpr int kSpins = 64;
-    bool counted = idle_.StartSearch();
-    while (true) {
+  TaskNode* Search(size_t& lane, internal::SpinBudget& budget) {
+    if (TaskNode* task = Scan(lane)) return task;
+    for (bool counted = idle_.StartSearch();; counted = true) {
       const bool closed = closed_.load();
       TaskNode* task = Scan(lane);
-      if (counted || !idle_.has_sleepers()) {
-        for (int spin = 0; task == nullptr && spin < kSpins; ++spin) {
-          internal::Backoff(spin);
-          task = Scan(lane);
-        }
-      }
       if (closed) return task;
+      if (task == nullptr && (counted || !idle_.has_sleepers())) {
+        task = budget.Spin([&] { return Scan(lane); });
+      }
       if (task == nullptr) idle_.PrepareToSleep();
       if (counted) idle_.EndSearch();
       WakeIfNeeded();
       if (task != nullptr) return task;
       idle_.Sleep();
-      counted = true;
     }
   }
 
@@ -212,15 +213,16 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     // How many tasks a worker takes from one lane before it tries the others.
     constexpr int kTurn = 32;
     const internal::ScopedExecutor scope(this);
+    internal::SpinBudget budget;
     int64_t executed = 0;
-    while (TaskNode* task = Search(lane)) {
+    while (TaskNode* task = Search(lane, budget)) {
       int turn = 0;
       do {
         FreePlace();
         task->Run();
         // Release pairs with the acquire in stats().
         worker.executed.store(++executed, std::memory_order_release);
-      } while (++turn < kTurn && (task = LaneAt(lane).Pop()) != nullptr);
+      } while (++turn < kTurn && (task = Pop(LaneAt(lane))) != nullptr);
     }
   }
 
@@ -235,26 +237,22 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
       internal::QueueFullError(options_.name, options_.max_queued.value_or(0));
 
   Atomic<bool> closed_{false};
-  Atomic<bool> joining_{false};
-  Atomic<uint32_t> joined_{0};
+  Atomic<bool> threads_claimed_{false};
+  internal::Latch joined_;
   internal::IdleWorkers idle_;
   alignas(internal::kCacheLine) Atomic<int64_t> places_taken_{0};
   Atomic<int64_t> refused_{0};  // Relaxed: it guards no data.
 };
 
 ThreadPool::ThreadPool(const ThreadPoolOptions& options)
-    : executor_(new Backend(options)) {}
+    : ExecutorOwner(new Backend(options)) {}
 
-ThreadPool::~ThreadPool() { backend().Disown(); }
+ThreadPool::~ThreadPool() { backend<Backend>().Disown(); }
 
-absl::Status ThreadPool::status() const { return backend().status(); }
+absl::Status ThreadPool::status() const { return backend<Backend>().status(); }
 
-void ThreadPool::Shutdown() { backend().Shutdown(); }
+void ThreadPool::Shutdown() { backend<Backend>().Shutdown(); }
 
-ExecutorStats ThreadPool::stats() const { return backend().stats(); }
-
-ThreadPool::Backend& ThreadPool::backend() const {
-  return *static_cast<Backend*>(executor_.backend());
-}
+ExecutorStats ThreadPool::stats() const { return backend<Backend>().stats(); }
 
 }  // namespace erelong

@@ -17,11 +17,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "erelong/base/platform.h"
 #include "erelong/executors/executor.h"
+#include "erelong/executors/internal/owner.h"
 #include "erelong/executors/stats.h"
 
 namespace erelong {
@@ -38,13 +38,11 @@ struct ThreadPoolOptions {
   std::optional<int64_t> max_queued = std::nullopt;
 };
 
-class ThreadPool {
+// Has Execute(), and converts to Executor.
+class ThreadPool : public internal::ExecutorOwner {
  public:
   // Starts the threads. If that fails, see status().
   explicit ThreadPool(const ThreadPoolOptions& options = {});
-
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
 
   // Calls Shutdown().
   ~ThreadPool();
@@ -52,16 +50,6 @@ class ThreadPool {
   // Not OK if an option was invalid or a thread could not be created. The pool
   // has then logged this error, and refuses every task with it.
   absl::Status status() const;
-
-  // The handle may outlive the pool.
-  // NOLINTNEXTLINE(google-explicit-constructor)
-  operator Executor() const { return executor_; }
-
-  // See Executor::Execute().
-  template <Nullary Fn>
-  absl::Status Execute(Fn&& fn) const {
-    return executor_.Execute(std::forward<Fn>(fn));
-  }
 
   // Refuses new tasks with kUnavailable, and waits until those accepted have
   // run. On one of the pool's own threads it does not wait, and they still run.
@@ -72,10 +60,6 @@ class ThreadPool {
 
  private:
   class Backend;
-
-  Backend& backend() const;
-
-  const Executor executor_;
 };
 
 }  // namespace erelong

@@ -1,10 +1,11 @@
 // Decides when a thread pool wakes a worker.
 //
 // A worker is busy, searching or asleep. The invariant: while a task is queued
-// and a worker sleeps, another is searching. Whoever might break it, by
-// queueing a task, ending a search or going to sleep, makes that change first
-// and then looks at the other side. All of this is seq_cst, so of two threads
-// that race, at least one sees both changes and wakes a sleeper.
+// and a worker sleeps, another is searching. A thread that queues a task calls
+// Rouse() under the lane's lock. A worker that ends a search or goes to sleep
+// says so here, and then looks for tasks under each lane's lock. Whichever of
+// the two comes second sees the other, and wakes a sleeper. The operations here
+// are seq_cst, which costs nothing more on these paths.
 
 #ifndef ERELONG_EXECUTORS_INTERNAL_IDLE_WORKERS_H_
 #define ERELONG_EXECUTORS_INTERNAL_IDLE_WORKERS_H_

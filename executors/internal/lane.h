@@ -18,15 +18,14 @@ namespace erelong::internal {
 
 class Lane {
  public:
-  // False if the lane is closed. Otherwise calls `on_pushed` once empty() shows
-  // the task, but before it can run and so destroy the lane's owner.
+  // False if the lane is closed. Otherwise calls `on_pushed` under the lock:
+  // before the task can run, and so destroy the lane's owner.
   template <typename OnPushed>
   bool Push(TaskNode* task, OnPushed on_pushed) {
     const std::lock_guard lock(back_.lock);
     if (back_.closed) return false;
     back_.tasks.PushBack(task);
-    // Seq_cst, here and in empty(): see IdleWorkers.
-    back_.count.fetch_add(1, std::memory_order_seq_cst);
+    back_.Count();
     on_pushed();
     return true;
   }
@@ -34,13 +33,17 @@ class Lane {
   // Null if the lane is empty.
   TaskNode* Pop() {
     const std::lock_guard lock(front_.lock);
-    if (front_.tasks.empty()) {
-      const std::lock_guard back_lock(back_.lock);
+    return PopAlone();
+  }
+
+  // Pop(), for a lane that only one thread ever pops.
+  TaskNode* PopAlone() {
+    if (front_.tasks.empty() && size() != 0) {
+      const std::lock_guard lock(back_.lock);
       front_.tasks.Splice(back_.tasks);
     }
     TaskNode* task = front_.tasks.PopFront();
-    // Release: whoever sees a task counted here sees it counted at the back.
-    if (task) front_.count.store(popped() + 1, std::memory_order_release);
+    if (task != nullptr) front_.Count();
     return task;
   }
 
@@ -49,20 +52,33 @@ class Lane {
     back_.closed = true;
   }
 
-  // Acquire pairs with the release in Pop().
+  // Takes the lock, so each Push() either is seen here, or sees in `on_pushed`
+  // all that the caller has done so far.
+  bool HasTasks() {
+    const std::lock_guard lock(back_.lock);
+    return size() != 0;
+  }
+
+  // Acquire pairs with the release in Count(): a task that is seen to be popped
+  // is seen to be pushed.
   int64_t popped() const {
     return front_.count.load(std::memory_order_acquire);
   }
-  int64_t pushed() const { return back_.count.load(std::memory_order_seq_cst); }
 
-  // True only if every task that was pushed before the call has been popped.
-  bool empty() const {
+  // May miss a push that does not happen before the call.
+  int64_t size() const {
     const int64_t gone = popped();
-    return gone == pushed();
+    return back_.count.load(std::memory_order_relaxed) - gone;
   }
 
  private:
   struct alignas(kCacheLine) End {
+    // There is one writer at a time, so this needs no read-modify-write.
+    void Count() {
+      count.store(count.load(std::memory_order_relaxed) + 1,
+                  std::memory_order_release);
+    }
+
     SpinLock lock;
     bool closed = false;
     TaskList tasks;

@@ -1,0 +1,173 @@
+#include "erelong/executors/tbb_arena.h"
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "erelong/base/spin_lock.h"
+#include "erelong/executors/internal/backend.h"
+#include "erelong/executors/internal/latch.h"
+#include "erelong/executors/internal/refusals.h"
+#include "erelong/executors/internal/trampoline.h"
+
+namespace erelong {
+namespace {
+
+using internal::Atomic;
+using internal::kCacheLine;
+
+constinit thread_local bool in_arena_task = false;
+
+// oneTBB has no getter for the reserved slots, but a copy of an arena takes its
+// settings, and shows them to a derived class.
+class ArenaSettings : private tbb::task_arena {
+ public:
+  explicit ArenaSettings(const tbb::task_arena& arena) : task_arena(arena) {}
+
+  absl::Status CheckForWorkerSlot() const {
+    // An arena of one slot gets a second for enqueued work.
+    const auto slots = static_cast<unsigned>(std::max(2, max_concurrency()));
+    if (my_num_reserved_slots < slots) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the arena could never run a task, since reserved_for_masters (",
+        my_num_reserved_slots, ") leaves no slot for a worker"));
+  }
+};
+
+}  // namespace
+
+// A task_arena does not wait for enqueued work, so this counts it. Submitters
+// and workers count on separate cache lines, which Close() brings together.
+class TbbArena::Backend final : public internal::ExecutorBackend {
+ public:
+  explicit Backend(const TbbArenaOptions& options) : name_(options.name) {
+    const absl::Status valid = internal::CheckThreads(options.threads);
+    if (valid.ok()) {
+      arena_ = &own_.emplace(options.threads, /*reserved_for_masters=*/0);
+    }
+    Start(valid);
+  }
+
+  Backend(tbb::task_arena& arena, std::string name)
+      : name_(std::move(name)), arena_(&arena) {
+    Start(ArenaSettings(arena).CheckForWorkerSlot());
+  }
+
+  absl::Status Enqueue(internal::TaskNode* task,
+                       internal::Admission /*admission*/) noexcept override {
+    // Relaxed: these only count, and oneTBB publishes the task.
+    int64_t accepted = accepted_.load(std::memory_order_relaxed);
+    do {
+      if (accepted >= kClosed || !status_.ok()) {
+        refused_.fetch_add(1, std::memory_order_relaxed);
+        return status_.ok() ? internal::ShutDownError(name_) : status_;
+      }
+    } while (!accepted_.compare_exchange_weak(accepted, accepted + 1,
+                                              std::memory_order_relaxed));
+    arena_->enqueue([this, task] { Run(task); });
+    // Release: Close() lets the arena and this backend go only after their use.
+    enqueued_.fetch_add(1, std::memory_order_release);
+    return absl::OkStatus();
+  }
+
+  std::string_view name() const override { return name_; }
+  const absl::Status& status() const { return status_; }
+
+  void Shutdown() {
+    internal::RunDeferred();
+    Close();
+    if (!in_arena_task) drained_.Wait();
+  }
+
+  ExecutorStats stats() const {
+    // Acquire, and later counts first, so that no difference is negative.
+    const int64_t unfinished = unfinished_.load(std::memory_order_acquire);
+    const int64_t started = started_.load(std::memory_order_acquire);
+    const int64_t accepted =
+        accepted_.load(std::memory_order_relaxed) % kClosed;
+    const bool closed = unfinished < kOpenBalance / 2;
+    const int64_t executed = (closed ? accepted : kOpenBalance) - unfinished;
+    return {.queued = accepted - started,
+            .running = started - executed,
+            .executed = executed,
+            .refused = refused_.load(std::memory_order_relaxed)};
+  }
+
+ private:
+  static constexpr int64_t kClosed = int64_t{1} << 62;
+  static constexpr int64_t kOpenBalance = int64_t{1} << 62;
+
+  void Start(const absl::Status& valid) {
+    Pin();  // Until it is closed and drained.
+    if (valid.ok()) return arena_->initialize();
+    status_ = internal::LogStartError(name_, valid);
+  }
+
+  void Run(internal::TaskNode* task) noexcept {
+    // Release pairs with the acquire in stats().
+    started_.fetch_add(1, std::memory_order_release);
+    {
+      // A task that waits in a parallel algorithm may run another inside it.
+      const bool nested = std::exchange(in_arena_task, true);
+      const internal::ScopedExecutor scope(this);
+      task->Run();
+      in_arena_task = nested;
+    }
+    Settle(1);
+  }
+
+  void Close() {
+    const int64_t before =
+        accepted_.fetch_or(kClosed, std::memory_order_relaxed);
+    const int64_t accepted = before % kClosed;
+    for (int attempt = 0;
+         enqueued_.load(std::memory_order_acquire) < accepted;) {
+      internal::Backoff(attempt++);
+    }
+    if (before < kClosed) Settle(kOpenBalance - accepted);
+  }
+
+  void Settle(int64_t amount) {
+    // Acq_rel: every task's effects come before the latch opens.
+    if (unfinished_.fetch_sub(amount, std::memory_order_acq_rel) != amount) {
+      return;
+    }
+    drained_.Open();
+    Unpin();
+  }
+
+  const std::string name_;
+  std::optional<tbb::task_arena> own_;
+  tbb::task_arena* arena_ = nullptr;
+  absl::Status status_;
+  internal::Latch drained_;
+
+  // The number accepted, plus kClosed once no more will be.
+  alignas(kCacheLine) Atomic<int64_t> accepted_{0};
+  Atomic<int64_t> enqueued_{0};
+  Atomic<int64_t> refused_{0};
+
+  alignas(kCacheLine) Atomic<int64_t> started_{0};
+  // Counts down from kOpenBalance, which Close() replaces with the number
+  // accepted. So it reaches zero once, when the last of them has finished.
+  Atomic<int64_t> unfinished_{kOpenBalance};
+};
+
+TbbArena::TbbArena(const TbbArenaOptions& options)
+    : ExecutorOwner(new Backend(options)) {}
+
+TbbArena::TbbArena(tbb::task_arena& arena, std::string name)
+    : ExecutorOwner(new Backend(arena, std::move(name))) {}
+
+TbbArena::~TbbArena() { Shutdown(); }
+
+absl::Status TbbArena::status() const { return backend<Backend>().status(); }
+
+void TbbArena::Shutdown() { backend<Backend>().Shutdown(); }
+
+ExecutorStats TbbArena::stats() const { return backend<Backend>().stats(); }
+
+}  // namespace erelong
