@@ -78,7 +78,8 @@ std::vector<std::jthread> OnThreads(const std::function<void(int)>& body) {
   return threads;
 }
 
-// Executes `fn`, and returns the error that reaches the unhandled error handler.
+// Executes `fn`, and returns the error that reaches the unhandled error
+// handler.
 template <typename Fn>
 absl::Status UnhandledErrorOf(const Executor& executor, Fn fn) {
   absl::Status seen;
@@ -97,11 +98,10 @@ absl::Status UnhandledErrorOf(const Executor& executor, Fn fn) {
 TEST_P(ExecutorConformance, RunsAMoveOnlyTaskAndThenDestroysIt) {
   int seen = 0;
   absl::Notification destroyed;
-  ASSERT_EQ(executor().Execute(
-                [&seen, value = std::make_unique<int>(7),
-                 guard = absl::Cleanup([&] { destroyed.Notify(); })] {
-                  seen = *value;
-                }),
+  ASSERT_EQ(executor().Execute([&seen, value = std::make_unique<int>(7),
+                                guard = absl::Cleanup([&] {
+                                  destroyed.Notify();
+                                })] { seen = *value; }),
             absl::OkStatus());
   destroyed.WaitForNotification();
   EXPECT_EQ(seen, 7);
@@ -175,8 +175,9 @@ TEST_P(ExecutorConformance, ATaskSeesItsExecutorButNotTheSubmittersContext) {
 }
 
 TEST_P(ExecutorConformance, ReportsAnErrorThatATaskReturns) {
-  EXPECT_EQ(UnhandledErrorOf(executor(), [] { return absl::DataLossError("x"); }),
-            absl::DataLossError("x"));
+  EXPECT_EQ(
+      UnhandledErrorOf(executor(), [] { return absl::DataLossError("x"); }),
+      absl::DataLossError("x"));
 }
 
 #ifdef __cpp_exceptions

@@ -10,8 +10,9 @@
 //       }}),
 //       testing::PrintToStringParamName());
 //
-// Put this in `namespace erelong`, or after `using erelong::ExecutorConformance`,
-// in a cc_test that depends on @erelong//executors:conformance.
+// Put this in `namespace erelong`, or after `using
+// erelong::ExecutorConformance`, in a cc_test that depends on
+// @erelong//executors:conformance.
 
 #ifndef ERELONG_EXECUTORS_CONFORMANCE_H_
 #define ERELONG_EXECUTORS_CONFORMANCE_H_
