@@ -201,8 +201,11 @@ class [[nodiscard(
 
   template <typename U, Trigger kTrigger, typename Body, typename Fn>
   Future<U> Append(Executor& executor, Fn&& fn, Site site) {
-    return internal::Access::Wrap<U>(internal::AppendStage<kTrigger, Body>(
-        future_, std::move(executor), std::forward<Fn>(fn), site));
+    // First, so that the future is not consumed if storing `fn` throws.
+    auto* stage = new internal::Stage<kTrigger, Body>(std::in_place,
+                                                      std::forward<Fn>(fn));
+    return internal::Access::Wrap<U>(internal::AppendStage(
+        future_.release(), stage, kTrigger, std::move(executor), site));
   }
 
   internal::AnyFuture future_;
@@ -299,10 +302,11 @@ FutureOf<Fn> Async(
     std::source_location site = std::source_location::current()) {
   using T = internal::ValueOf<FutureOf<Fn>>;
   using Body = internal::BodyOf<T, internal::ValueArgument<void>, Fn>;
-  internal::AnyFuture start(internal::Chain::Ready({}));
-  return internal::Access::Wrap<T>(
-      internal::AppendStage<internal::Trigger::kStart, Body>(
-          start, std::move(executor), std::forward<Fn>(fn), site));
+  constexpr auto kTrigger = internal::Trigger::kStart;
+  auto* stage =
+      new internal::Stage<kTrigger, Body>(std::in_place, std::forward<Fn>(fn));
+  return internal::Access::Wrap<T>(internal::AppendStage(
+      internal::Chain::Ready({}), stage, kTrigger, std::move(executor), site));
 }
 
 }  // namespace erelong

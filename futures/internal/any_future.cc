@@ -87,7 +87,7 @@ void Chain::RunReady(Chain chain, Continuation* next) noexcept {
 
 void Chain::Drop(Chain chain) noexcept {
   if (!chain.ready()) {
-    chain.source->Cancel(absl::CancelledError("future dropped"));
+    chain.source()->Cancel(absl::CancelledError("future dropped"));
   }
   chain.Attach(Sink());
 }
@@ -103,7 +103,7 @@ void AnyFuture::Cancel(absl::Status reason) {
   if (get().ready()) return;
   // The signal goes only upstream, so stages attached from now on must not see
   // it. This future is settled first, because a hook may use or destroy it.
-  const SourceRef source = NewRef(*chain_.source);
+  const SourceRef source = NewRef(*chain_.source());
   auto* barrier = new Barrier;
   std::exchange(chain_, Chain::Of(barrier)).Attach(barrier);
   source->Cancel(std::move(reason));
@@ -129,7 +129,7 @@ Outcome AnyFuture::BlockingTake() {
   }
   Waiter waiter;
   const Chain chain = future.release();
-  return chain.tail->TryAttach(&waiter) ? waiter.Wait() : chain.Take();
+  return chain.tail()->TryAttach(&waiter) ? waiter.Wait() : chain.Take();
 }
 
 void DieOfConsumedFuture() {

@@ -3,6 +3,7 @@
 #ifndef ERELONG_FUTURES_INTERNAL_ANY_FUTURE_H_
 #define ERELONG_FUTURES_INTERNAL_ANY_FUTURE_H_
 
+#include <cstdint>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -12,26 +13,40 @@
 
 namespace erelong::internal {
 
-// The open end of a chain. It is passed in registers, so it has no destructor:
-// its owner attaches to it, takes from it or drops it, once.
-struct Chain {
-  static Chain Of(Source* source) { return {source, source}; }
+// The open end of a chain, in one word. It is passed in a register, so it has
+// no destructor: its owner attaches to it, takes from it or drops it, once.
+class Chain {
+ public:
+  Chain() = default;
+
+  static Chain Of(Source* source) { return Chain(Tag<Link>(source)); }
+  static Chain Of(Source* source, StageLink* last) {
+    last->source = source;
+    return Chain(Tag<Link>(last, kEndsInStage));
+  }
   static Chain Ready(Outcome outcome) { return Of(new Source(outcome)); }
   static Chain Failed(absl::Status status) {
     return Ready(Outcome::Error(std::move(status)));
   }
 
-  bool ready() const { return tail->ready(); }
+  bool empty() const { return word_ == 0; }
+  Link* tail() const { return Untag<Link>(word_); }
+  Source* source() const {
+    return ends_in_stage() ? static_cast<StageLink*>(tail())->source
+                           : static_cast<Source*>(tail());
+  }
+
+  bool ready() const { return tail()->ready(); }
 
   // `next` runs with the outcome, on this thread if the chain is ready.
   void Attach(Continuation* next) const noexcept {
-    if (!tail->TryAttach(next)) RunReady(*this, next);
+    if (!tail()->TryAttach(next)) RunReady(*this, next);
   }
 
   // Needs ready().
   Flow TakeFlow() const noexcept {
-    const Flow flow = {tail->outcome(), source};
-    if (tail != source) delete tail;
+    const Flow flow = {tail()->outcome(), source()};
+    if (ends_in_stage()) delete tail();
     return flow;
   }
 
@@ -46,10 +61,16 @@ struct Chain {
   // Cancels the work, or reports an error that is there already.
   static void Drop(Chain chain) noexcept;
 
+ private:
+  static constexpr uintptr_t kEndsInStage = 1;
+
+  explicit Chain(uintptr_t word) : word_(word) {}
+
   static void RunReady(Chain chain, Continuation* next) noexcept;
 
-  Link* tail = nullptr;
-  Source* source = nullptr;
+  bool ends_in_stage() const { return (word_ & kEndsInStage) != 0; }
+
+  uintptr_t word_ = 0;
 };
 
 // Ends a chain, and reports its error unless it was cancelled. It has no state,
@@ -74,7 +95,7 @@ class AnyFuture {
     if (valid()) Chain::Drop(chain_);
   }
 
-  bool valid() const { return chain_.tail != nullptr; }
+  bool valid() const { return !chain_.empty(); }
 
   Chain get() const {
     if (!valid()) [[unlikely]] {
@@ -85,7 +106,7 @@ class AnyFuture {
 
   Chain release() {
     const Chain chain = get();
-    chain_.tail = nullptr;
+    chain_ = {};
     return chain;
   }
 

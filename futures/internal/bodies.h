@@ -150,7 +150,7 @@ class Terminal final : public Continuation, public Pooled {
   Terminal(std::in_place_t, From&& fn) : fn_(std::forward<From>(fn)) {}
 
   Continuation* Run(Flow& flow) noexcept override {
-    flow.source->Release();
+    Source::ReleaseChain(flow);
     CallAndReport([&] { ResultArgument<T>(flow.outcome).PassTo(fn_); });
     delete this;
     return nullptr;

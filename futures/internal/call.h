@@ -15,8 +15,8 @@ FutureOf<Fn> Call(Fn&& fn) {
   using T = ValueOf<FutureOf<Fn>>;
   auto* stage = new Stage<Trigger::kAlways, BodyOf<T, ValueArgument<void>, Fn>>(
       std::in_place, std::forward<Fn>(fn));
-  const Chain chain = {stage, new Source};
-  Flow flow = {Outcome(), chain.source};
+  const Chain chain = Chain::Of(new Source, stage);
+  Flow flow = {Outcome(), chain.source()};
   // Not through RunChain(), which would hide the context and might defer.
   for (Continuation* next = stage; next != nullptr;) next = next->Run(flow);
   return Access::Wrap<T>(chain);
@@ -35,7 +35,7 @@ class Canceller {
  public:
   template <typename T>
   explicit Canceller(Future<T>& future)
-      : source_(NewRef(*Access::Untyped(future).get().source)) {}
+      : source_(NewRef(*Access::Untyped(future).get().source())) {}
 
   void Cancel(absl::Status reason) const { source_->Cancel(std::move(reason)); }
   bool cancelled() const { return source_->cancelled(); }

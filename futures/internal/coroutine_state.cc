@@ -20,19 +20,19 @@ void Coroutine::unhandled_exception() noexcept {
 
 void Coroutine::Await(Chain chain, bool ends_on_failure,
                       std::source_location site) noexcept {
-  if (ends_on_failure && chain.ready() && !chain.tail->outcome().ok()) {
+  if (ends_on_failure && chain.ready() && !chain.tail()->outcome().ok()) {
     outcome = chain.Take();
     return End();
   }
   ends_on_failure_ = ends_on_failure;
   if (!executor_) executor_ = DefaultExecutor();
-  source_->Follow(chain.source);
+  source_->Follow(chain.source());
   AttachOn(chain, this, Trigger::kAlways, Executor(*executor_), site);
 }
 
 Continuation* Coroutine::Run(Flow& flow) noexcept {
   QuietIfCancelled(flow);
-  source_->Unfollow(flow.source);
+  source_->Unfollow(flow);
   outcome = flow.outcome;
   if (ends_on_failure_ && !outcome.ok()) {
     End();

@@ -97,7 +97,7 @@ class [[nodiscard("it does nothing without co_await")]] FutureAwaiter {
   bool await_ready() {
     AnyFuture& future = Access::Untyped(future_);
     const Chain chain = future.get();
-    if (!chain.ready() || (kTry && !chain.tail->outcome().ok())) return false;
+    if (!chain.ready() || (kTry && !chain.tail()->outcome().ok())) return false;
     ready_ = future.release().Take();
     return true;
   }

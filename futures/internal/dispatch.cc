@@ -24,6 +24,7 @@ class Dispatch final : public Continuation, public TaskNode, public Pooled {
         trigger_(trigger) {}
 
   Continuation* Run(Flow& flow) noexcept override {
+    flow.straight_from_promise = false;
     if (queued_) return Enter(flow);
     if (!Triggers(trigger_, flow)) return Skip(flow);
     if (recorder() != nullptr) arrived_ = MonotonicNow();
@@ -103,12 +104,30 @@ class Dispatch final : public Continuation, public TaskNode, public Pooled {
   bool refused_ = false;
 };
 
+// Out of line, so that the path without one needs no stack frame.
+[[gnu::noinline]] void AttachDispatch(Chain chain, Continuation* target,
+                                      Trigger trigger, Executor&& executor,
+                                      std::source_location site) noexcept {
+  chain.Attach(new Dispatch(target, trigger, std::move(executor),
+                            *chain.source(), site));
+}
+
 }  // namespace
 
-Continuation* NewDispatch(Continuation* target, Trigger trigger,
-                          Executor&& executor, Source& source,
-                          std::source_location site) {
-  return new Dispatch(target, trigger, std::move(executor), source, site);
+void AttachOn(Chain chain, Continuation* target, Trigger trigger,
+              Executor&& executor, std::source_location site) noexcept {
+  // RunChain() is inline and has no context, so then there is nothing to add.
+  if (executor.backend() != nullptr || thread_state.context != nullptr) {
+    return AttachDispatch(chain, target, trigger, std::move(executor), site);
+  }
+  chain.Attach(target);
+}
+
+Chain AppendStage(Chain chain, AnyStage* stage, Trigger trigger,
+                  Executor&& executor, std::source_location site) noexcept {
+  const Chain longer = Chain::Of(chain.source(), stage);
+  AttachOn(chain, stage, trigger, std::move(executor), site);
+  return longer;
 }
 
 Chain JoinCurrentScope(Source* source) {
@@ -116,8 +135,7 @@ Chain JoinCurrentScope(Source* source) {
   // for one.
   auto* stage = new Stage<Trigger::kAlways, std::identity>(std::in_place,
                                                            std::identity());
-  AttachOn(Chain::Of(source), stage, Trigger::kAlways, Inline());
-  return {stage, source};
+  return AppendStage(Chain::Of(source), stage, Trigger::kAlways, Inline());
 }
 
 }  // namespace erelong::internal

@@ -34,32 +34,15 @@ class StageRecorder {
   ~StageRecorder() = default;
 };
 
-Continuation* NewDispatch(Continuation* target, Trigger trigger,
-                          Executor&& executor, Source& source,
-                          std::source_location site);
-
 // Attaches `target`, to run on `executor` under the calling thread's context.
 // Unless `trigger` is kAlways, `target` is an AnyStage. A trace leaves out a
 // target that has no `site`.
-inline void AttachOn(Chain chain, Continuation* target, Trigger trigger,
-                     Executor&& executor, std::source_location site = {}) {
-  // RunChain() is inline and has no context, so then there is nothing to add.
-  if (executor.backend() != nullptr || thread_state.context != nullptr) {
-    target =
-        NewDispatch(target, trigger, std::move(executor), *chain.source, site);
-  }
-  chain.Attach(target);
-}
+void AttachOn(Chain chain, Continuation* target, Trigger trigger,
+              Executor&& executor, std::source_location site = {}) noexcept;
 
-// Consumes `future`, unless storing `fn` throws.
-template <Trigger kTrigger, typename Body, typename Fn>
-Chain AppendStage(AnyFuture& future, Executor&& executor, Fn&& fn,
-                  std::source_location site) {
-  auto* stage = new Stage<kTrigger, Body>(std::in_place, std::forward<Fn>(fn));
-  const Chain chain = future.release();
-  AttachOn(chain, stage, kTrigger, std::move(executor), site);
-  return {stage, chain.source};
-}
+// AttachOn(), for a stage, which becomes the end of the chain.
+Chain AppendStage(Chain chain, AnyStage* stage, Trigger trigger,
+                  Executor&& executor, std::source_location site = {}) noexcept;
 
 Chain JoinCurrentScope(Source* source);
 

@@ -37,7 +37,7 @@ class Gathering final : public Source {
     // All are known before any can decide, and cancel the others.
     for (size_t i = 0; i < count_; ++i) {
       inputs_[i].gathering = this;
-      inputs_[i].upstream.set(futures[i].get().source);
+      inputs_[i].upstream.set(futures[i].get().source());
     }
     for (size_t i = 0; i < count_; ++i)
       futures[i].release().Attach(&inputs_[i]);

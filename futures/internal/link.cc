@@ -4,8 +4,8 @@
 
 namespace erelong::internal {
 
-void DeferChain(Continuation* next, Flow flow) noexcept {
-  RunInline(NewTask([next, flow] { RunChain(next, flow); }));
+void DeferChain(Continuation* next, Outcome outcome, Source* source) noexcept {
+  RunInline(NewTask([=] { RunChain(next, {outcome, source}); }));
 }
 
 }  // namespace erelong::internal

@@ -32,6 +32,9 @@ class Source;
 struct Flow {
   Outcome outcome;
   Source* source;
+  // The caller is the source's Promise::Set(), and nothing else has run since:
+  // so nobody can know of the outcome, and that promise is still alive.
+  bool straight_from_promise = false;
 };
 
 class Continuation {
@@ -105,16 +108,24 @@ class Link : public Continuation, public Pooled {
   Atomic<uintptr_t> state_{0};
 };
 
-void DeferChain(Continuation* next, Flow flow) noexcept;
+// A link that is not a source.
+class StageLink : public Link {
+ public:
+  // Only for the future that ends here, which so needs to be just one word.
+  Source* source = nullptr;
+};
+
+void DeferChain(Continuation* next, Outcome outcome, Source* source) noexcept;
 
 // Runs continuations in a loop, so that a chain's length costs no stack.
 inline void RunChain(Continuation* next, Flow flow) noexcept {
   if (StackIsDeep()) [[unlikely]] {
-    return DeferChain(next, flow);
+    return DeferChain(next, flow.outcome, flow.source);
   }
   const InlineFrame frame;
   do {
     next = next->Run(flow);
+    flow.straight_from_promise = false;
   } while (next != nullptr);
 }
 

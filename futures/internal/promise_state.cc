@@ -1,6 +1,7 @@
 #include "erelong/futures/internal/promise_state.h"
 
 #include <atomic>
+#include <utility>
 
 #include "erelong/executors/internal/trampoline.h"
 
@@ -8,22 +9,27 @@ namespace erelong::internal {
 
 bool PromiseState::Settle(Outcome outcome) noexcept {
   // Once the outcome is in, the consumer may destroy the very promise that is
-  // being set. So this state is touched afterwards only through a reference.
-  SourceRef for_hooks;
+  // being set. To reach the hooks afterwards takes a copy of its own.
+  bool holds_copy = false;
+  bool won = false;
   uintptr_t state = state_.load(std::memory_order_acquire);
-  do {
-    if ((state & Outcome::kMark) != 0) [[unlikely]] {
-      outcome.Discard();
-      return false;
-    }
-    if ((state & kHooked) != 0 && !for_hooks) for_hooks = NewRef(*this);
+  while (!won && (state & Outcome::kMark) == 0) {
+    if ((state & kHooked) != 0 && !std::exchange(holds_copy, true)) AddCopy();
     // Acq_rel: publishes the outcome, and sees the continuation and the hooks.
-  } while (!state_.compare_exchange_weak(state, outcome.word(),
-                                         std::memory_order_acq_rel,
-                                         std::memory_order_acquire));
-  if (for_hooks) DropHooks();
-  if (auto* next = Untag<Continuation>(state)) RunChain(next, {outcome, this});
-  return true;
+    won = state_.compare_exchange_weak(state, outcome.word(),
+                                       std::memory_order_acq_rel,
+                                       std::memory_order_acquire);
+  }
+  if (holds_copy) [[unlikely]] {
+    DropHooks();
+    DropCopy();
+  }
+  if (!won) [[unlikely]] {
+    outcome.Discard();
+  } else if (auto* next = Untag<Continuation>(state)) {
+    RunChain(next, {outcome, this, /*straight_from_promise=*/!holds_copy});
+  }
+  return won;
 }
 
 void PromiseState::AddHook(CancelHook* hook) noexcept {
@@ -40,16 +46,12 @@ void PromiseState::AddHook(CancelHook* hook) noexcept {
                                          std::memory_order_acquire));
 }
 
-void PromiseState::DropUnsetCopy() noexcept {
-  // Trades the copy for a plain reference. Acq_rel: the last copy sees whether
-  // any other was set.
-  const uint64_t before =
-      references_.fetch_sub(kCopy - 1, std::memory_order_acq_rel);
-  if (before / kCopy == 1 && !ready()) {
-    Settle(Outcome::Error(
-        absl::AbortedError("the promise was destroyed without being set")));
-  }
-  Release();
+void PromiseState::Abort() noexcept {
+  // The count is 0 or 1, and Settle() must find a copy in hand. Relaxed: no
+  // other is left.
+  copies_.store(1, std::memory_order_relaxed);
+  Settle(Outcome::Error(
+      absl::AbortedError("the promise was destroyed without being set")));
 }
 
 }  // namespace erelong::internal

@@ -15,13 +15,23 @@ namespace erelong::internal {
 // The source behind a Promise: it has many producers, and the first one wins.
 class PromiseState final : public Source {
  public:
-  // Starts with the chain's reference, and one copy of the promise.
-  PromiseState() : Source(1 + kCopy) {}
+  // The chain has one reference, and all the copies of the promise share
+  // another.
+  PromiseState() : Source(2) {}
 
-  void AddCopy() { AddRef(kCopy); }
+  // Relaxed: the caller holds a copy.
+  void AddCopy() { copies_.fetch_add(1, std::memory_order_relaxed); }
+
+  // Acq_rel: the last copy sees whether any other was set.
   void DropCopy() noexcept {
-    if (!ready()) return DropUnsetCopy();
-    if (ReleaseIsLast(kCopy)) delete this;
+    if (copies_.load(std::memory_order_acquire) != 1 &&
+        copies_.fetch_sub(1, std::memory_order_acq_rel) != 1) {
+      return;
+    }
+    if (!ready()) [[unlikely]] {
+      Abort();
+    }
+    Release();
   }
 
   // Ends `outcome` either way. False if another came first.
@@ -30,12 +40,12 @@ class PromiseState final : public Source {
   void AddHook(CancelHook* hook) noexcept;
 
  private:
-  // Copies of the promise are counted in the high half of the references.
-  static constexpr uint64_t kCopy = uint64_t{1} << 32;
   // In the link's word, beside the continuation: there are hooks to destroy.
   static constexpr uintptr_t kHooked = 2;
 
-  void DropUnsetCopy() noexcept;
+  void Abort() noexcept;
+
+  Atomic<uint32_t> copies_{1};
 };
 
 template <typename Fn>

@@ -46,7 +46,7 @@ class ShareState final : public Continuation,
 
   void Start(Chain chain) {
     self_ = shared_from_this();
-    producer_ = chain.source;
+    producer_ = chain.source();
     chain.Attach(this);
   }
 

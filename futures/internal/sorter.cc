@@ -106,7 +106,7 @@ std::vector<AnyFuture> SortByArrival(std::vector<AnyFuture> inputs) {
   outputs.reserve(inputs.size());
   for (size_t place = 0; place < inputs.size(); ++place) {
     auto* output = new Output(sorter, place);
-    sorter->Fill(place, *inputs[place].get().source, output);
+    sorter->Fill(place, *inputs[place].get().source(), output);
     outputs.emplace_back(Chain::Of(output));
   }
   for (AnyFuture& input : inputs) input.release().Attach(new Arrival(sorter));

@@ -48,12 +48,29 @@ class Source : public Link {
   }
 
   // Relaxed, by invariant 3.
-  void AddRef(uint64_t count = 1) {
-    references_.fetch_add(count, std::memory_order_relaxed);
+  void AddRef() { references_.fetch_add(1, std::memory_order_relaxed); }
+
+  // Acq_rel: every holder's use comes before the deletion. By invariant 3, the
+  // last holder needs no write.
+  void Release(uint32_t count = 1) noexcept {
+    if (references_.load(std::memory_order_acquire) == count ||
+        references_.fetch_sub(count, std::memory_order_acq_rel) == count) {
+      delete this;
+    }
   }
 
-  void Release(uint64_t count = 1) noexcept {
-    if (ReleaseIsLast(count)) delete this;
+  // Releases the reference of the chain that `flow` ends.
+  static void ReleaseChain(const Flow& flow) noexcept {
+    // The promise's reference cannot go meanwhile, and promises add no more. So
+    // if no third exists, nothing races with a plain store. Acquire and release
+    // order it as in Release().
+    Atomic<uint32_t>& references = flow.source->references_;
+    if (flow.straight_from_promise &&
+        references.load(std::memory_order_acquire) == 2) {
+      references.store(1, std::memory_order_release);
+    } else {
+      flow.source->Release();
+    }
   }
 
   // For a source with one producer: publishes, and runs the chain.
@@ -83,29 +100,22 @@ class Source : public Link {
     }
   }
 
-  // Ends Follow(), and releases the reference of `inner`'s chain.
-  void Unfollow(Source* inner) noexcept {
-    uintptr_t slot = Tag(inner, kFollowing);
+  // Ends Follow(), and releases the reference of the inner chain.
+  void Unfollow(const Flow& inner) noexcept {
+    uintptr_t slot = Tag(inner.source, kFollowing);
     // Acquire: a failure reads the canceller's signal.
     if (slot_.compare_exchange_strong(slot, 0, std::memory_order_acq_rel,
                                       std::memory_order_acquire)) {
-      return inner->Release();
+      return ReleaseChain(inner);
     }
-    UnfollowCancelled(inner);
+    UnfollowCancelled(inner.source);
   }
 
   // Only a source that consumes another chain is ever run.
   Continuation* Run(Flow& flow) noexcept override;
 
  protected:
-  explicit Source(uint64_t references) : references_(references) {}
-
-  // Acq_rel: every holder's use comes before the deletion. By invariant 3, the
-  // last holder needs no write.
-  bool ReleaseIsLast(uint64_t count) {
-    return references_.load(std::memory_order_acquire) == count ||
-           references_.fetch_sub(count, std::memory_order_acq_rel) == count;
-  }
+  explicit Source(uint32_t references) : references_(references) {}
 
   // Called once, when this source is marked, whether or not it has published.
   // It may run no user code: that goes through `cancellation`.
@@ -115,8 +125,6 @@ class Source : public Link {
   // another. The caller then keeps `hook`.
   bool PushHook(CancelHook* hook);
   void DropHooks() noexcept;
-
-  Atomic<uint64_t> references_{1};
 
  private:
   friend class Cancellation;
@@ -133,6 +141,7 @@ class Source : public Link {
   // A list of hooks, which may be empty; or a Source, tagged kFollowing; or for
   // good a Signal, tagged kCancelled.
   Atomic<uintptr_t> slot_{0};
+  Atomic<uint32_t> references_{1};
 };
 
 struct SourceReleaser {

@@ -22,7 +22,8 @@ class Relay final : public Continuation, public Pooled {
 
   Continuation* Run(Flow& flow) noexcept override {
     QuietIfCancelled(flow);
-    outer_->Unfollow(std::exchange(flow.source, outer_));
+    outer_->Unfollow(flow);
+    flow = {flow.outcome, outer_};
     Continuation* next = stage_->Finish(flow);
     delete this;
     return next;
@@ -48,15 +49,15 @@ Continuation* AnyStage::Flatten(Flow& flow, Chain inner) noexcept {
   // A tail call: the last stage of an inner chain steps out of it now, and
   // takes the place of the stage that waits for it. So a function that returns
   // its own next round piles nothing up.
-  flow.outcome = Outcome();
+  flow = {Outcome(), flow.source};
   for (Continuation* after = next(); after != nullptr && after->IsRelay() &&
                                      static_cast<Relay*>(after)->leads_on();) {
     after = after->Run(flow);
     Redirect(after);
   }
-  auto* relay = new Relay(this, flow.source, *inner.source);
-  flow.source->Follow(inner.source);
-  if (inner.tail->TryAttach(relay)) return nullptr;
+  auto* relay = new Relay(this, flow.source, *inner.source());
+  flow.source->Follow(inner.source());
+  if (inner.tail()->TryAttach(relay)) return nullptr;
   flow = inner.TakeFlow();
   return relay;
 }

@@ -42,7 +42,7 @@ inline bool Triggers(Trigger trigger, Flow& flow) noexcept {
   return true;
 }
 
-class AnyStage : public Link {
+class AnyStage : public StageLink {
  public:
   // Destroys the function, and publishes `flow`'s outcome. If that finds a
   // continuation, frees the stage and returns the continuation.

@@ -31,7 +31,7 @@ class Timeout : public Source, private TimerEntry {
     if (limit_ == 0 || !status.ok()) [[unlikely]] {
       Cancellation::RunAllInline(Expire(std::move(status)));
     }
-    if (work.tail != nullptr) work.Attach(this);
+    if (!work.empty()) work.Attach(this);
     return Begin(this);
   }
 
@@ -42,9 +42,10 @@ class Timeout : public Source, private TimerEntry {
       LeaveWork();
       return nullptr;
     }
-    if (const std::optional<Outcome> unused = fallback()) unused->Discard();
     QuietIfCancelled(flow);
-    std::exchange(flow.source, this)->Release();
+    ReleaseChain(flow);
+    flow.source = this;
+    if (const std::optional<Outcome> unused = fallback()) unused->Discard();
     return Publish(flow.outcome);
   }
 
@@ -122,7 +123,7 @@ Span SpanOf(const TimerCore& timer, TimeLimit limit) {
   return {now, limit.DeadlineFrom(now)};
 }
 
-bool HasWon(Chain work) { return work.tail != nullptr && work.ready(); }
+bool HasWon(Chain work) { return !work.empty() && work.ready(); }
 
 }  // namespace
 
@@ -135,12 +136,12 @@ Chain StartTimeout(Chain work, TimeLimit limit, std::source_location site) {
   if (HasWon(work)) return work;
   TimerCore& timer = CurrentTimer();
   const Span span = SpanOf(timer, limit);
-  return (new Timeout(work.source, span, site))->Start(timer, span.end, work);
+  return (new Timeout(work.source(), span, site))->Start(timer, span.end, work);
 }
 
 Chain StartTimeout(Chain work, Span span, std::source_location site) {
   if (HasWon(work)) return work;
-  return (new Timeout(work.source, span, site))
+  return (new Timeout(work.source(), span, site))
       ->Start(CurrentTimer(), span.end, work);
 }
 
@@ -152,7 +153,7 @@ Chain StartTimeoutOr(Chain work, TimeLimit limit, Outcome fallback,
   }
   TimerCore& timer = CurrentTimer();
   const Span span = SpanOf(timer, limit);
-  return (new TimeoutOr(work.source, span, fallback, site))
+  return (new TimeoutOr(work.source(), span, fallback, site))
       ->Start(timer, span.end, work);
 }
 
