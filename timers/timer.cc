@@ -84,7 +84,7 @@ std::vector<PendingSite> Timer::PendingBySite() const {
   std::vector<PendingSite> sites;
   sites.reserve(groups.size());
   for (const auto& [place, group] : groups) sites.push_back(group);
-  std::ranges::stable_sort(sites, std::greater(), &PendingSite::count);
+  std::ranges::sort(sites, std::greater(), &PendingSite::count);
   return sites;
 }
 

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -139,6 +140,28 @@ TEST(TimerTest, NeverFiresEarly) {
     });
   }
   fired.Wait();
+}
+
+TEST(TimerTest, ABatchRunsInDeadlineOrderWhicheverThreadsScheduledIt) {
+  constexpr int kCount = 40;
+  Notification release;
+  std::vector<int> order;
+  Timer timer({.standby_threads = 0});
+  Block(timer, release);
+  absl::BlockingCounter fired(kCount);
+  for (int id = 0; id < kCount; ++id) {
+    // Each thread takes the next shard, so the shards wrap around.
+    std::thread([&] {
+      Schedule(timer, kAtOnce, [&, id] {
+        order.push_back(id);
+        fired.DecrementCount();
+      });
+    }).join();
+  }
+  WaitOn(DefaultTimer(), Milliseconds(1));
+  release.Notify();
+  fired.Wait();
+  EXPECT_TRUE(std::ranges::is_sorted(order));
 }
 
 TEST(TimerTest, SleepsWhileEntriesAreOnlyScheduledAndCancelled) {

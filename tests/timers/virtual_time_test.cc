@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -17,6 +18,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "erelong/base/context.h"
+#include "erelong/base/thread_state.h"
 #include "erelong/timers/deadline.h"
 #include "erelong/timers/manual_clock.h"
 #include "erelong/timers/timer.h"
@@ -105,6 +107,31 @@ TEST(DeadlineTest, ReadsTheTimerOfItsContext) {
   EXPECT_TRUE(deadline.expired());
   clock.Advance(absl::Seconds(1));
   EXPECT_EQ(deadline.remaining(), absl::ZeroDuration());
+}
+
+// A world of which only the timer may be used.
+class TimerWorld final : public internal::World {
+ public:
+  TimerWorld() { internal::thread_state.world = this; }
+  ~TimerWorld() { internal::thread_state.world = nullptr; }
+
+  internal::TimerCore& timer() override { return *clock.timer().core(); }
+  internal::ExecutorBackend& executor() override { std::abort(); }
+  uint64_t RandomBits() override { std::abort(); }
+  bool Step() override { std::abort(); }
+
+  ManualClock clock;
+};
+
+TEST(DefaultTimerTest, BelongsToTheWorldOfTheCallingThread) {
+  Timer& usual = DefaultTimer();
+  EXPECT_EQ(usual.core().get(), &internal::CurrentTimer());
+  {
+    TimerWorld world;
+    EXPECT_EQ(&DefaultTimer(), &world.clock.timer());
+    EXPECT_EQ(Deadline::After(absl::ZeroDuration()), world.clock.Now());
+  }
+  EXPECT_EQ(&DefaultTimer(), &usual);
 }
 
 class ManualClockTest : public testing::Test {

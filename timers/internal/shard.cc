@@ -51,7 +51,7 @@ Shard::Ptr Shard::Open(int tick_bits, Nanos now) {
   return shard;
 }
 
-void Shard::TakeDue(Nanos now, std::vector<TimerEntry*>& due) {
+void Shard::TakeDue(Nanos now, std::vector<DueEntry>& due) {
   const std::lock_guard lock(lock_);
   Nanos next = kNever;
   for (Wheel* wheel : {uncounted_, &main_, &express_}) {
@@ -60,7 +60,7 @@ void Shard::TakeDue(Nanos now, std::vector<TimerEntry*>& due) {
     for (size_t i = 0; i < kBatch; ++i) {
       WheelNode* node = wheel->PopDue(now);
       if (node == nullptr) break;
-      due.push_back(&Fire(*node, now));
+      due.push_back({node->deadline(), due.size(), &Fire(*node, now)});
     }
     next = std::min(next, wheel->NextEvent());
   }

@@ -6,6 +6,8 @@
 #define ERELONG_TIMERS_INTERNAL_SHARD_H_
 
 #include <atomic>
+#include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -27,6 +29,15 @@ struct ShardCounts {
   int64_t fired = 0;
   Nanos total_lateness = 0;
   Nanos max_lateness = 0;
+};
+
+struct DueEntry {
+  // By deadline, and then in the order of removal.
+  friend auto operator<=>(const DueEntry&, const DueEntry&) = default;
+
+  Nanos deadline;
+  size_t position;
+  TimerEntry* entry;
 };
 
 // Shards are recycled and never freed, so Cancel() may lock one whose timer is
@@ -84,7 +95,7 @@ class alignas(kCacheLine) Shard : public ListNode {
 
   // Does a fixed amount of the work that is due at `now`, and appends the
   // entries that it removed to `due`.
-  void TakeDue(Nanos now, std::vector<TimerEntry*>& due);
+  void TakeDue(Nanos now, std::vector<DueEntry>& due);
 
   // For a manual clock that shows `now`: removes the entry with the earliest
   // finite deadline, or returns null if there is none up to `limit`.

@@ -115,11 +115,9 @@ Nanos TimerCore::Poll(Nanos now, TaskList& tasks) {
     if (shard->next_visit() <= now) shard->TakeDue(now, due_);
     next = std::min(next, shard->next_visit());
   }
-  if (!std::ranges::is_sorted(due_, {}, &TimerEntry::deadline)) {
-    std::ranges::stable_sort(due_, {}, &TimerEntry::deadline);
-  }
-  for (TimerEntry* entry : due_) {
-    TaskList expired = entry->Expire(absl::OkStatus());
+  if (!std::ranges::is_sorted(due_)) std::ranges::sort(due_);
+  for (const DueEntry& due : due_) {
+    TaskList expired = due.entry->Expire(absl::OkStatus());
     tasks.Splice(expired);
   }
   due_.clear();

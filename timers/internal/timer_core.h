@@ -49,7 +49,8 @@ class TimerCore {
 
   // If this returns OK, `entry` expires unless it is cancelled, perhaps before
   // the call returns. With a deadline of kNever it waits for Close().
-  absl::Status Schedule(TimerEntry& entry, Nanos deadline) {
+  [[gnu::always_inline]] absl::Status Schedule(TimerEntry& entry,
+                                               Nanos deadline) {
     // Relaxed: the driver's own lock publishes its state.
     if (!started_.load(std::memory_order_relaxed)) [[unlikely]] {
       if (absl::Status status = Start(); !status.ok()) return status;
@@ -106,7 +107,7 @@ class TimerCore {
   Atomic<Nanos> manual_now_{0};
 
   // Written often, so apart from what every caller reads.
-  alignas(kCacheLine) std::vector<TimerEntry*> due_;  // Poll()'s buffer.
+  alignas(kCacheLine) std::vector<DueEntry> due_;  // Poll()'s buffer.
   SpinLock census_lock_;
 };
 
