@@ -19,6 +19,9 @@
 // `co_return` takes a T, an absl::StatusOr<T> or an error. A Future<void> ends
 // with a plain `co_return`, and fails with `co_await Try(status)`. Take
 // parameters by value: a reference may dangle after the first wait.
+//
+// g++ 12 miscompiles a statement that holds both a co_await and a lambda which
+// captures an object by value, or a braced aggregate. Name the future first.
 
 #ifndef ERELONG_FUTURES_COROUTINE_H_
 #define ERELONG_FUTURES_COROUTINE_H_

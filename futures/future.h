@@ -9,6 +9,7 @@
 // Every stage names the executor that it runs on. Its function may return void,
 // a value, absl::Status, absl::StatusOr<U> or Future<U>; the stage is then a
 // Future<void> or a Future<U>. An exception from the function becomes kUnknown.
+// Its captures live until it returns; a coroutine's, until it ends.
 //
 // Dropping a future cancels the work behind it. To let the work run, end the
 // chain with Finally() or Detach().
@@ -272,7 +273,7 @@ class Promise {
 };
 
 template <FutureValue T>
-std::pair<Promise<T>, Future<T>> MakePromise() {
+inline std::pair<Promise<T>, Future<T>> MakePromise() {
   auto* state = new internal::PromiseState;
   return {Promise<T>(state), internal::Access::Wrap<T>(internal::Begin(state))};
 }

@@ -28,7 +28,7 @@ class SinkContinuation final : public Continuation {
 };
 
 // Starts a new chain with the outcome of another. No cancellation crosses it.
-class Barrier final : public Source {
+class Barrier : public Source {
  public:
   Continuation* Run(Flow& flow) noexcept override {
     QuietIfCancelled(flow);
@@ -38,6 +38,11 @@ class Barrier final : public Source {
     std::exchange(flow.source, this)->Release();
     return Publish(flow.outcome);
   }
+};
+
+class AfterCancel final : public Barrier {
+ public:
+  Kind kind() const override { return Kind::kAfterCancel; }
 };
 
 class Waiter final : public Continuation {
@@ -101,10 +106,11 @@ Chain Shielded(Chain chain) {
 
 void AnyFuture::Cancel(absl::Status reason) {
   if (get().ready()) return;
+  if (chain_.tail()->kind() == Continuation::Kind::kAfterCancel) return;
   // The signal goes only upstream, so stages attached from now on must not see
   // it. This future is settled first, because a hook may use or destroy it.
   const SourceRef source = NewRef(*chain_.source());
-  auto* barrier = new Barrier;
+  auto* barrier = new AfterCancel;
   std::exchange(chain_, Chain::Of(barrier)).Attach(barrier);
   source->Cancel(std::move(reason));
 }

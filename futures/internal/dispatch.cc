@@ -11,8 +11,8 @@
 namespace erelong::internal {
 namespace {
 
-// Attached in place of its target. It is run twice: by the chain, and then,
-// having queued itself, by the executor.
+// Attached in place of its target. The chain runs it as a continuation and
+// then, once it has queued itself, the executor runs it as a task.
 class Dispatch final : public Continuation, public TaskNode, public Pooled {
  public:
   Dispatch(Continuation* target, Trigger trigger, Executor&& executor,
@@ -25,7 +25,7 @@ class Dispatch final : public Continuation, public TaskNode, public Pooled {
 
   Continuation* Run(Flow& flow) noexcept override {
     flow.straight_from_promise = false;
-    if (queued_) return Enter(flow);
+    if (refused_) return Enter(flow);
     if (!Triggers(trigger_, flow)) return Skip(flow);
     if (recorder() != nullptr) arrived_ = MonotonicNow();
     if (executor_.backend() == nullptr) return Enter(flow);
@@ -42,7 +42,16 @@ class Dispatch final : public Continuation, public TaskNode, public Pooled {
     return Enter(flow);
   }
 
-  void Run() noexcept override { RunChain(this, flow_); }
+  void Run() noexcept override {
+    Flow flow = flow_;
+    Continuation* next;
+    {
+      // Never deferred: the target must run before the executor's call ends.
+      const InlineFrame frame;
+      next = Enter(flow);
+    }
+    if (next != nullptr) RunChain(next, flow);
+  }
 
   void Abandon(absl::Status why) noexcept override {
     Refuse(flow_, std::move(why));

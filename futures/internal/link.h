@@ -43,7 +43,9 @@ class Continuation {
   // run with it, or takes charge of it and returns null.
   virtual Continuation* Run(Flow& flow) noexcept = 0;
 
-  virtual bool IsRelay() const { return false; }
+  // For the two kinds that are ever looked for, without RTTI.
+  enum class Kind : uint8_t { kRelay, kAfterCancel, kOther };
+  virtual Kind kind() const { return Kind::kOther; }
 
  protected:
   ~Continuation() = default;

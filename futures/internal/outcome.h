@@ -14,6 +14,7 @@
 
 #include "absl/status/status.h"
 #include "erelong/base/block_pool.h"
+#include "erelong/executors/internal/guard.h"
 #include "erelong/futures/result.h"
 
 namespace erelong::internal {
@@ -148,6 +149,12 @@ class Outcome {
   Failure& failure() const { return *Untag<Failure>(word_); }
   void Destroy(bool wanted) const noexcept;
 
+  // Out of line, so that the path of a value is small enough to inline.
+  template <typename T>
+  [[gnu::noinline]] Result<T> TakeError() const {
+    return TakeStatus();
+  }
+
   uintptr_t word_ = kPacked;
 };
 
@@ -185,12 +192,17 @@ class Held<T> {
 };
 
 template <typename T>
-Result<T> Outcome::TakeResult() const {
-  if (!ok()) return TakeStatus();
+inline Result<T> Outcome::TakeResult() const {
+  if (!ok()) [[unlikely]] {
+    return TakeError<T>();
+  }
   if constexpr (std::is_void_v<T>) {
     return absl::OkStatus();
   } else {
-    return Result<T>(absl::in_place, Held<T>(*this).value());
+    // T's move may throw, and handlers must run all the same.
+    return Guard(
+        [this] { return Result<T>(absl::in_place, Held<T>(*this).value()); },
+        [](absl::Status thrown) { return Result<T>(std::move(thrown)); });
   }
 }
 

@@ -15,7 +15,7 @@ class Relay final : public Continuation, public Pooled {
   Relay(AnyStage* stage, Source* outer, Source& inner)
       : stage_(stage), outer_(outer), membership_(inner) {}
 
-  bool IsRelay() const override { return true; }
+  Kind kind() const override { return Kind::kRelay; }
 
   // Whether Run() is sure to return a continuation, whatever the outcome.
   bool leads_on() const { return stage_->next() != nullptr; }
@@ -50,7 +50,8 @@ Continuation* AnyStage::Flatten(Flow& flow, Chain inner) noexcept {
   // takes the place of the stage that waits for it. So a function that returns
   // its own next round piles nothing up.
   flow = {Outcome(), flow.source};
-  for (Continuation* after = next(); after != nullptr && after->IsRelay() &&
+  for (Continuation* after = next(); after != nullptr &&
+                                     after->kind() == Kind::kRelay &&
                                      static_cast<Relay*>(after)->leads_on();) {
     after = after->Run(flow);
     Redirect(after);

@@ -16,16 +16,25 @@
 namespace erelong::internal {
 namespace {
 
+// Stands for an empty std::optional<Outcome>, in no room.
+struct NoFallback {
+  explicit operator bool() const { return false; }
+  Outcome operator*() const { return {}; }
+};
+
 // The work, the timer and a canceller race. Whoever takes the entry out of the
 // timer wins, and alone completes this source.
-class Timeout : public Source, private TimerEntry {
+template <typename Fallback>
+class Timeout final : public Source, private TimerEntry {
  public:
-  Timeout(Source* work, Span span, std::source_location site)
-      : work_(work),
+  Timeout(Chain work, Span span, Fallback fallback, std::source_location site)
+      : work_(work.empty() ? nullptr : work.source()),
         limit_(span.end > span.start ? span.end - span.start : 0),
-        site_(site) {}
+        site_(site),
+        fallback_(fallback) {}
 
-  Chain Start(TimerCore& timer, Nanos deadline, Chain work) {
+  [[gnu::always_inline]] Chain Start(TimerCore& timer, Nanos deadline,
+                                     Chain work) {
     absl::Status status;
     if (limit_ != 0) status = timer.Schedule(*this, deadline);
     if (limit_ == 0 || !status.ok()) [[unlikely]] {
@@ -36,7 +45,7 @@ class Timeout : public Source, private TimerEntry {
   }
 
   // The work's outcome arrives.
-  Continuation* Run(Flow& flow) noexcept final {
+  Continuation* Run(Flow& flow) noexcept override {
     if (!TimerCore::Cancel(*this)) [[unlikely]] {
       flow.outcome.Discard();
       LeaveWork();
@@ -45,19 +54,15 @@ class Timeout : public Source, private TimerEntry {
     QuietIfCancelled(flow);
     ReleaseChain(flow);
     flow.source = this;
-    if (const std::optional<Outcome> unused = fallback()) unused->Discard();
+    if (fallback_) (*fallback_).Discard();
     return Publish(flow.outcome);
   }
 
  private:
-  // The winner of the race ends it.
-  virtual std::optional<Outcome> fallback() const { return std::nullopt; }
+  std::source_location site() const override { return site_; }
 
-  std::source_location site() const final { return site_; }
-
-  TaskList Expire(absl::Status status) noexcept final {
-    const std::optional<Outcome> substitute =
-        status.ok() ? fallback() : std::nullopt;
+  TaskList Expire(absl::Status status) noexcept override {
+    const bool substitute = status.ok() && fallback_;
     // A Sleep() that ends has nobody to give a reason to.
     if (status.ok() && (!substitute || work_.get() != nullptr)) {
       status = absl::DeadlineExceededError(absl::StrCat(
@@ -66,8 +71,7 @@ class Timeout : public Source, private TimerEntry {
     }
     Cancellation cancellation(std::move(status));
     if (substitute) {
-      cancellation.Later(
-          NewTask([this, outcome = *substitute] { Complete(outcome); }));
+      cancellation.Later(NewTask([this] { Complete(*fallback_); }));
     } else {
       Fail(cancellation);
     }
@@ -75,7 +79,7 @@ class Timeout : public Source, private TimerEntry {
     return std::move(cancellation).MarkAll();
   }
 
-  void Interrupt(Cancellation& cancellation) noexcept final {
+  void Interrupt(Cancellation& cancellation) noexcept override {
     if (!TimerCore::Cancel(*this)) return;
     Fail(cancellation);
     StopWork(cancellation);
@@ -83,8 +87,9 @@ class Timeout : public Source, private TimerEntry {
 
   void Fail(Cancellation& cancellation) {
     cancellation.Answer(*this);
-    if (const std::optional<Outcome> unused = fallback()) {
-      cancellation.Later(NewTask([outcome = *unused] { outcome.Discard(); }));
+    if (fallback_) {
+      cancellation.Later(
+          NewTask([outcome = *fallback_] { outcome.Discard(); }));
     }
   }
 
@@ -104,18 +109,8 @@ class Timeout : public Source, private TimerEntry {
   Upstream work_;
   const Nanos limit_;
   const std::source_location site_;
-};
-
-class TimeoutOr final : public Timeout {
- public:
-  TimeoutOr(Source* work, Span span, Outcome fallback,
-            std::source_location site)
-      : Timeout(work, span, site), fallback_(fallback) {}
-
- private:
-  std::optional<Outcome> fallback() const override { return fallback_; }
-
-  const Outcome fallback_;
+  // The winner of the race ends it.
+  [[no_unique_address]] const Fallback fallback_;
 };
 
 Span SpanOf(const TimerCore& timer, TimeLimit limit) {
@@ -123,7 +118,20 @@ Span SpanOf(const TimerCore& timer, TimeLimit limit) {
   return {now, limit.DeadlineFrom(now)};
 }
 
-bool HasWon(Chain work) { return !work.empty() && work.ready(); }
+Span SpanOf(const TimerCore& /*timer*/, Span span) { return span; }
+
+template <typename Limit, typename Fallback>
+Chain Race(Chain work, Limit limit, Fallback fallback,
+           std::source_location site) {
+  if (!work.empty() && work.ready()) {
+    if (fallback) (*fallback).Discard();
+    return work;
+  }
+  TimerCore& timer = CurrentTimer();
+  const Span span = SpanOf(timer, limit);
+  return (new Timeout(work, span, fallback, site))
+      ->Start(timer, span.end, work);
+}
 
 }  // namespace
 
@@ -133,28 +141,16 @@ Span SpanWithinCurrentDeadline(TimeLimit limit) {
 }
 
 Chain StartTimeout(Chain work, TimeLimit limit, std::source_location site) {
-  if (HasWon(work)) return work;
-  TimerCore& timer = CurrentTimer();
-  const Span span = SpanOf(timer, limit);
-  return (new Timeout(work.source(), span, site))->Start(timer, span.end, work);
+  return Race(work, limit, NoFallback(), site);
 }
 
 Chain StartTimeout(Chain work, Span span, std::source_location site) {
-  if (HasWon(work)) return work;
-  return (new Timeout(work.source(), span, site))
-      ->Start(CurrentTimer(), span.end, work);
+  return Race(work, span, NoFallback(), site);
 }
 
 Chain StartTimeoutOr(Chain work, TimeLimit limit, Outcome fallback,
                      std::source_location site) {
-  if (HasWon(work)) {
-    fallback.Discard();
-    return work;
-  }
-  TimerCore& timer = CurrentTimer();
-  const Span span = SpanOf(timer, limit);
-  return (new TimeoutOr(work.source(), span, fallback, site))
-      ->Start(timer, span.end, work);
+  return Race(work, limit, std::optional(fallback), site);
 }
 
 }  // namespace erelong::internal
