@@ -86,7 +86,9 @@ class Rally {
  private:
   void Hop(int64_t left) {
     if (left == 0) return over_.Notify();
-    pools_[left % 2].Submit([this, left] { Hop(left - 1); });
+    // The last task goes to the pool that is destroyed last, by when the call
+    // that submitted it has returned.
+    pools_[(left - 1) % 2].Submit([this, left] { Hop(left - 1); });
   }
 
   Event over_;

@@ -1,0 +1,50 @@
+"""Lays results out as Markdown tables that also read well in a terminal."""
+
+from .results import Comparison, Verdict, peer_of
+from .rows import FIGURES
+
+_PEERS = ("Folly", "Java", "Asio", "oneTBB")
+_LEGEND = """\
+Medians. Each peer shows its best variant. Ratio is the rival's figure over erelong's.
+Hop is the time in ns that a cache line took between two cores during that row."""
+
+
+def number(value: float) -> str:
+    return f"{value:.1f}" if value < 100 else f"{value:,.0f}"
+
+
+def markdown(header: list[str], lines: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *lines)]
+    rule = ["-" * width for width in widths]
+    return "\n".join(
+        "| " + " | ".join(map(str.ljust, cells, widths)) + " |"
+        for cells in (header, rule, *lines)
+    )
+
+
+def _best_variant(comparison: Comparison, peer: str) -> str:
+    values = [v for entry, v in comparison.peers.items() if peer_of(entry) == peer]
+    return number(min(values)) if values else ""
+
+
+def _figure_cells(comparison: Comparison) -> list[str]:
+    return [
+        FIGURES[comparison.figure],
+        number(comparison.erelong),
+        *(_best_variant(comparison, peer) for peer in _PEERS),
+        comparison.best,
+        f"{comparison.ratio:.2f}",
+    ]
+
+
+def of_verdicts(verdicts: list[Verdict]) -> str:
+    header = ["Workload", "Figure", "erelong", *_PEERS, "Rival", "Ratio"]
+    header += ["Target", "Hop", "Met"]
+    lines = []
+    for verdict in verdicts:
+        met = "yes" if verdict.met else "NO: early" if verdict.fired_early else "NO"
+        outcome = [f"{verdict.row.target:g}", f"{verdict.cache_line_hop:.0f}", met]
+        first, *others = map(_figure_cells, verdict.comparisons)
+        lines.append([verdict.row.title, *first, *outcome])
+        lines += [["", *cells, "", "", ""] for cells in others]
+    return f"{_LEGEND}\n\n{markdown(header, lines)}"

@@ -1,0 +1,66 @@
+"""Installs packages, and runs the compilers and Bazel."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+Command = Sequence[str | Path]
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache") / "erelong-peers"
+COMPILER: Command = ("g++", "-std=c++20", "-O2", "-DNDEBUG", "-pthread")
+
+
+class Failure(Exception):
+    """An error to show to the user, with no traceback."""
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def run(command: Command, stdin: str = "") -> str:
+    """Gives the command's output. Its messages are shown only if it fails."""
+    if shutil.which(command[0]) is None:
+        raise Failure(f"{command[0]} is needed, but there is no such program")
+    done = subprocess.run(
+        command, cwd=ROOT, input=stdin, capture_output=True, text=True
+    )
+    if done.returncode != 0:
+        words = " ".join(map(str, command))
+        raise Failure(f"`{words}` ended with {done.returncode}:\n{done.stderr}")
+    return done.stdout
+
+
+def bazel(*arguments: str) -> str:
+    return run([shutil.which("bazel") or ROOT / "tools/bazelw", *arguments]).strip()
+
+
+def apt_install(package: str, provides: Path) -> None:
+    if provides.exists():
+        return
+    note(f"Installing {package} with apt")
+    apt = ["apt-get"] if os.geteuid() == 0 else ["sudo", "apt-get"]
+    run([*apt, "update"])
+    run([*apt, "install", "--yes", "--no-install-recommends", package])
+
+
+def conda_install(package: str, environment: str, provides: str) -> Path:
+    prefix = CACHE / environment
+    if not (prefix / provides).exists():
+        note(f"Installing {package} with micromamba")
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        run(["micromamba", "create", "--yes", "--prefix", prefix, *channel, package])
+    return prefix
+
+
+def build_if_stale(output: Path, inputs: Sequence[Path], command: Command) -> None:
+    newest = max(path.stat().st_mtime for path in inputs)
+    if output.exists() and output.stat().st_mtime > newest:
+        return
+    note(f"Building {output}")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    run(command)
