@@ -1,0 +1,121 @@
+"""Boost and gRPC as installed on this machine, for erelong's own tests.
+
+adapters/install_deps.sh installs them and prints the variables that are read
+here. Without its variable a library is incompatible, so that wildcard builds
+skip what depends on it.
+"""
+
+# What the headers of gRPC and Protocol Buffers include.
+_ABSEIL = [
+    "base",
+    "base:prefetch",
+    "container:btree",
+    "container:flat_hash_map",
+    "functional:any_invocable",
+    "functional:function_ref",
+    "log:absl_check",
+    "log:absl_log",
+    "status:statusor",
+    "strings:cord",
+    "strings:str_format",
+    "synchronization",
+    "types:optional",
+    "types:span",
+    "utility:if_constexpr",
+]
+
+_BUILD = """
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+[
+    config_setting(
+        name = sanitizer,
+        values = {{"platform_suffix": sanitizer}},
+    )
+    for sanitizer in ["asan", "tsan"]
+]
+
+# Header-only, and on the compiler's own include path.
+cc_library(
+    name = "boost",
+    defines = select({{
+        # Asio's fences only add to its locks, and ThreadSanitizer rejects them.
+        ":tsan": ["BOOST_ASIO_DISABLE_FENCED_BLOCK"],
+        "//conditions:default": [],
+    }}),
+    linkopts = ["-pthread"],
+    target_compatible_with = {boost},
+)
+
+cc_library(
+    name = "grpc",
+    hdrs = glob(["include/**"], allow_empty = True),
+    # Classes of gRPC and Abseil must be laid out as in the prebuilt libraries.
+    defines = ["NDEBUG", "PROTOBUF_USE_DLLS"],
+    includes = ["include"],
+    linkopts = [
+        "-L{prefix}/lib",
+        "-Wl,-rpath,{prefix}/lib",
+        "-lgrpc++",
+        "-lgrpc",
+        "-lgpr",
+        "-lprotobuf",
+    ],
+    # Prebuilt code hides its locks from ThreadSanitizer, and AddressSanitizer
+    # changes the layout of Abseil's hash tables.
+    target_compatible_with = select({{
+        ":asan": ["@platforms//:incompatible"],
+        ":tsan": ["@platforms//:incompatible"],
+        "//conditions:default": {grpc},
+    }}),
+    deps = {abseil},
+)
+
+# The Abseil that gRPC loads, which is the version that erelong is compiled
+# with. In the `srcs` of a statically linked binary it precedes Bazel's Abseil,
+# none of which is then linked, and so the process holds one.
+filegroup(
+    name = "grpc_abseil",
+    srcs = glob(["lib/*"], allow_empty = True),
+)
+
+[
+    filegroup(
+        name = tool,
+        srcs = glob(["bin/" + tool], allow_empty = True),
+        target_compatible_with = {grpc},
+    )
+    for tool in ["protoc", "grpc_cpp_plugin"]
+]
+"""
+
+def _compatible_if(installed):
+    return [] if installed else ["@platforms//:incompatible"]
+
+def _link_grpc(ctx, prefix):
+    for path in ["bin/grpc_cpp_plugin", "bin/protoc", "include/google", "include/grpc", "include/grpcpp"]:
+        if not ctx.path(prefix).get_child(path).exists:
+            fail("ERELONG_GRPC_PREFIX is %s, which has no %s" % (prefix, path))
+        ctx.symlink(prefix + "/" + path, path)
+    for library in ctx.path(prefix + "/lib").readdir():
+        if library.basename.startswith("libabsl_") and ".so." in library.basename:
+            ctx.symlink(library, "lib/" + library.basename)
+
+def _installed_libraries_impl(ctx):
+    prefix = ctx.os.environ.get("ERELONG_GRPC_PREFIX", "")
+    if prefix:
+        _link_grpc(ctx, prefix)
+    ctx.file("BUILD.bazel", _BUILD.format(
+        abseil = ["@abseil-cpp//absl/" + target for target in _ABSEIL],
+        boost = _compatible_if(ctx.os.environ.get("ERELONG_SYSTEM_BOOST") == "1"),
+        grpc = _compatible_if(prefix),
+        prefix = prefix,
+    ))
+
+installed_libraries = repository_rule(
+    implementation = _installed_libraries_impl,
+    environ = ["ERELONG_GRPC_PREFIX", "ERELONG_SYSTEM_BOOST"],
+    local = True,
+)
