@@ -1,0 +1,81 @@
+// The engine of a Simulation: a queue of tasks, a manual clock, and the seeded
+// generator that chooses among the tasks.
+
+#ifndef ERELONG_FUTURES_INTERNAL_POLICIES_VIRTUAL_WORLD_H_
+#define ERELONG_FUTURES_INTERNAL_POLICIES_VIRTUAL_WORLD_H_
+
+#include <cstdint>
+#include <memory>
+#include <random>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "erelong/base/platform.h"
+#include "erelong/base/thread_state.h"
+#include "erelong/executors/executor.h"
+#include "erelong/executors/internal/task_node.h"
+#include "erelong/timers/manual_clock.h"
+
+namespace erelong::internal {
+
+class VirtualWorld final : public World {
+ public:
+  // Makes a world the calling thread's. The newest installation that is alive
+  // counts, so they may end in any order.
+  class Installation {
+   public:
+    explicit Installation(VirtualWorld& world);
+    Installation(const Installation&) = delete;
+    Installation& operator=(const Installation&) = delete;
+    ~Installation();
+
+   private:
+    friend class VirtualWorld;
+
+    static constinit thread_local Installation* newest_;
+
+    VirtualWorld& world_;
+    Installation* older_;
+  };
+
+  VirtualWorld(uint64_t seed, int64_t max_steps);
+  ~VirtualWorld();
+
+  // Null outside a simulation.
+  static VirtualWorld* Current();
+
+  ExecutorBackend& executor() override { return *executor_.backend(); }
+  TimerCore& timer() override { return *clocks_.back()->timer().core(); }
+  uint64_t RandomBits() override { return random_(); }
+  bool Step() override;
+
+  // Both fail with kFailedPrecondition, which says what is pending, when the
+  // goal is out of reach.
+  absl::Status RunUntil(absl::FunctionRef<bool()> done);
+  absl::Status RunUntil(Nanos time);
+
+ private:
+  class Queue;
+
+  Queue& queue();
+  TaskNode* TakeTask();
+  // Runs one task or, with none ready, the next timers that are due by `limit`.
+  bool StepBy(Nanos limit);
+  absl::Status Diagnose(std::string_view problem);
+
+  const uint64_t seed_;
+  const int64_t max_steps_;
+  int64_t blocked_steps_ = 0;
+  // Unlike the standard distributions, it is the same in every library.
+  std::mt19937_64 random_;
+  const Executor executor_;
+  // One, until the destructor needs more.
+  std::vector<std::unique_ptr<ManualClock>> clocks_;
+  const Installation installation_{*this};
+};
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_FUTURES_INTERNAL_POLICIES_VIRTUAL_WORLD_H_
