@@ -14,6 +14,7 @@
 #define ERELONG_FUTURES_CONTEXT_H_
 
 #include <concepts>
+#include <memory>
 #include <utility>
 
 #include "erelong/base/context.h"
@@ -62,6 +63,33 @@ FutureOf<Fn> WithValue(const ContextKey<T>& key, From&& value, Fn&& fn) {
       new internal::ValueContext<T>(&key, std::forward<From>(value)),
       std::forward<Fn>(fn));
 }
+
+// A context kept for later, to carry it through a callback or a queue that
+// knows nothing of futures. It has the values, deadline, scope and timer, and
+// that scope counts it as work. Its const methods are thread-safe.
+class SavedContext {
+ public:
+  // The empty context, for work that must outlive the request that starts it.
+  SavedContext() = default;
+
+  static SavedContext Current() {
+    SavedContext saved;
+    saved.context_ = internal::Context::Current();
+    return saved;
+  }
+
+  // Calls `fn` under this context in place of the caller's.
+  template <Nullary Fn>
+  FutureOf<Fn> Run(Fn&& fn) const {
+    // A copy, since `fn` may destroy this object.
+    const std::shared_ptr<const internal::Context> context = context_;
+    const internal::ScopedContext scoped(context.get());
+    return internal::Call(std::forward<Fn>(fn));
+  }
+
+ private:
+  std::shared_ptr<const internal::Context> context_;
+};
 
 }  // namespace erelong
 

@@ -9,7 +9,7 @@
 //   erelong::MapConcurrent(pool, std::move(urls), 8, Fetch);
 //
 // Both stop at the first error, when they are cancelled, and at the current
-// deadline.
+// deadline. They keep their function until its last call has finished.
 
 #ifndef ERELONG_FUTURES_LOOP_H_
 #define ERELONG_FUTURES_LOOP_H_
@@ -19,6 +19,7 @@
 #include <functional>
 #include <optional>
 #include <ranges>
+#include <source_location>
 #include <type_traits>
 #include <utility>
 
@@ -58,12 +59,14 @@ concept LoopStep = requires { typename internal::LoopValue<Fn>; };
 // Calls `fn()` on `executor`, one call after another, until it yields
 // Repeat::kDone or an optional with a value, which is then the result.
 template <LoopStep Fn>
-Future<internal::LoopValue<Fn>> Loop(Executor executor, Fn fn) {
+Future<internal::LoopValue<Fn>> Loop(
+    Executor executor, Fn fn,
+    std::source_location site = std::source_location::current()) {
   co_await SwitchTo(Inline());
   while (true) {
     const absl::Status cancelled = co_await CancelReason();
     if (!cancelled.ok()) co_await Try(cancelled);
-    auto step = co_await Try(Async(executor, std::ref(fn)));
+    auto step = co_await Try(Async(executor, std::ref(fn), site));
     if constexpr (std::is_void_v<internal::LoopValue<Fn>>) {
       if (step == Repeat::kDone) co_return;
     } else {
@@ -72,22 +75,30 @@ Future<internal::LoopValue<Fn>> Loop(Executor executor, Fn fn) {
   }
 }
 
+// A function that takes an element of `Range`. It is called as const, since
+// several threads may call it at once.
+template <typename Fn, typename Range>
+concept MapsElements =
+    std::invocable<const Fn&, std::ranges::range_value_t<Range>>;
+
 // Calls `fn(item)` on `executor` for each item, with at most `limit` calls
 // unfinished at a time, and gives the values in input order (a Future<void> if
-// `fn` yields none). `fn` may run on several threads at once. The items are
-// copied first, or moved from a container that is an rvalue.
-template <std::ranges::input_range Range,
-          std::invocable<std::ranges::range_value_t<Range>> Fn,
+// `fn` yields none). Like All(), it fails without waiting for the calls that it
+// cancels. The items are copied first, or moved from a container that is an
+// rvalue.
+template <std::ranges::input_range Range, MapsElements<Range> Fn,
           typename Item = std::ranges::range_value_t<Range>,
-          typename T = internal::ValueOf<std::invoke_result_t<Fn&, Item>>>
-Future<internal::VectorOf<T>> MapConcurrent(Executor executor, Range&& items,
-                                            int64_t limit, Fn fn) {
+          typename T = internal::ValueOf<std::invoke_result_t<const Fn&, Item>>>
+Future<internal::VectorOf<T>> MapConcurrent(
+    Executor executor, Range&& items, int64_t limit, Fn fn,
+    std::source_location site = std::source_location::current()) {
   if (limit < 1) {
     return Failed<internal::VectorOf<T>>(absl::InvalidArgumentError(
         "MapConcurrent() needs a limit of at least 1"));
   }
-  return internal::Mapping<Item, T, Fn>::Start(
-      std::move(executor), std::forward<Range>(items), limit, std::move(fn));
+  return internal::Mapping<Item, T, Fn>::Start(std::move(executor),
+                                               std::forward<Range>(items),
+                                               limit, std::move(fn), site);
 }
 
 }  // namespace erelong

@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <utility>
 
 #include "erelong/base/platform.h"
 #include "erelong/futures/internal/membership.h"
@@ -35,6 +37,11 @@ class ScopeState {
     return true;
   }
 
+  // Relaxed: for a caller whose own run is counted already.
+  bool closed() const {
+    return (state_.load(std::memory_order_relaxed) & kClosed) != 0;
+  }
+
   void Leave() {
     if (state_.fetch_sub(kRun, std::memory_order_acq_rel) == kRun + kClosed) {
       idle_.Set();
@@ -65,7 +72,9 @@ namespace {
 class RunContext final : public Context {
  public:
   explicit RunContext(std::shared_ptr<ScopeState> scope)
-      : scope_(std::move(scope)), in_scope_(scope_->runs(), *group_) {
+      : Context(scope.get()),
+        scope_(std::move(scope)),
+        in_scope_(scope_->runs(), *group_) {
     if (settings.group != nullptr) in_outer_.emplace(*settings.group, *group_);
     settings.group = static_cast<CancelGroup*>(group_.get());
   }
@@ -78,6 +87,23 @@ class RunContext final : public Context {
   Enrollment in_scope_;
   std::optional<Enrollment> in_outer_;
 };
+
+// The innermost run of `scope` that the calling thread is part of, or null.
+const Context* CurrentRun(const ScopeState& scope) {
+  const Context* context = thread_state.context;
+  return context != nullptr ? context->Find(&scope) : nullptr;
+}
+
+// The context for a new run, or null if the scope is closed.
+Context::Ref ContextForRun(const std::shared_ptr<ScopeState>& scope) {
+  // Work that the scope counts and cancels already stays in its run, so a run
+  // that starts its own successor piles up no contexts.
+  const Context* run = CurrentRun(*scope);
+  if (run != nullptr && run->settings.group == CurrentGroup()) {
+    return scope->closed() ? nullptr : Context::Current();
+  }
+  return Context::Ref(scope->TryEnter() ? new RunContext(scope) : nullptr);
+}
 
 }  // namespace
 }  // namespace internal
@@ -93,15 +119,21 @@ void Scope::Cancel(absl::Status reason) {
 }
 
 Future<void> Scope::Join() {
+  if (internal::CurrentRun(*state_) != nullptr) {
+    return Failed(
+        absl::FailedPreconditionError("Join() was called by the scope's own "
+                                      "work, and would wait for itself"));
+  }
+  // What waits for an earlier Join() may destroy this scope.
   const std::shared_ptr<internal::ScopeState> state = state_;
   return state->Close();
 }
 
 absl::StatusOr<const internal::Context*> Scope::Enter() {
-  if (!state_->TryEnter()) {
+  internal::Context::Ref context = internal::ContextForRun(state_);
+  if (context == nullptr) {
     return absl::UnavailableError("the scope is closed: Join() was called");
   }
-  internal::Context::Ref context(new internal::RunContext(state_));
   const internal::CancelGroup& group = *context->settings.group;
   if (group.cancelled()) return group.reason();
   return context.release();

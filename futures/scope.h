@@ -55,8 +55,8 @@ class Scope {
   void Cancel(absl::Status reason = absl::CancelledError("scope cancelled"));
 
   // Closes the scope to new calls of Run(), and succeeds once all its work has
-  // ended. Cancelling this future leaves the work alone. Work in the scope must
-  // not wait for it.
+  // ended. Cancelling this future leaves the work alone. Called by the scope's
+  // own work, it does nothing and fails with kFailedPrecondition.
   Future<void> Join();
 
  private:

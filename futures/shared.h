@@ -51,7 +51,7 @@ class SharedFuture {
 
  private:
   const internal::ShareHandle& handle() const {
-    if (!valid()) internal::DieOfConsumedFuture();
+    if (!valid()) internal::DieOfEmptyShare();
     return *handle_;
   }
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <ranges>
+#include <source_location>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -23,14 +24,15 @@ namespace erelong::internal {
 template <typename Item, typename T, typename Fn>
 class Mapping {
  public:
-  Mapping(Executor executor, Fn fn)
-      : executor_(std::move(executor)), fn_(std::move(fn)) {}
+  Mapping(Executor executor, Fn fn, std::source_location site)
+      : executor_(std::move(executor)), fn_(std::move(fn)), site_(site) {}
 
   template <typename Range>
   static Future<VectorOf<T>> Start(Executor executor, Range&& items,
-                                   size_t limit, Fn fn) {
+                                   size_t limit, Fn fn,
+                                   std::source_location site) {
     auto mapping =
-        std::make_shared<Mapping>(std::move(executor), std::move(fn));
+        std::make_shared<Mapping>(std::move(executor), std::move(fn), site);
     for (auto&& item : items) {
       if constexpr (std::is_lvalue_reference_v<Range> ||
                     std::ranges::view<std::remove_cvref_t<Range>>) {
@@ -43,9 +45,8 @@ class Mapping {
     while (lanes.size() < limit && mapping->HasMore()) {
       lanes.push_back(RunLane(mapping));
     }
-    return All(std::move(lanes)).Then(Inline(), [mapping] {
-      return mapping->TakeValues();
-    });
+    return All(std::move(lanes))
+        .Then(Inline(), [mapping] { return mapping->TakeValues(); }, site);
   }
 
  private:
@@ -62,34 +63,36 @@ class Mapping {
     return next_.load(std::memory_order_relaxed) < jobs_.size();
   }
 
+  // A lane that ends, for whatever cause, leaves no job for the others.
+  struct EndOfLane {
+    ~EndOfLane() {
+      mapping.next_.store(mapping.jobs_.size(), std::memory_order_relaxed);
+    }
+
+    Mapping& mapping;
+  };
+
   Job* TakeJob() {
     const size_t index = next_.fetch_add(1, std::memory_order_relaxed);
     return index < jobs_.size() ? &jobs_[index] : nullptr;
   }
 
   Future<T> Run(Job& job) {
-    return Async(executor_, [this, &job] {
-      return std::invoke(fn_, std::move(job.item));
-    });
+    return Async(
+        executor_,
+        [this, &job] { return std::invoke(fn_, std::move(job.item)); }, site_);
   }
 
   static Future<void> RunLane(std::shared_ptr<Mapping> mapping) {
+    const EndOfLane end{*mapping};
     co_await SwitchTo(Inline());
     while (Job* job = mapping->TakeJob()) {
-      absl::Status status = co_await CancelReason();
-      if (status.ok()) {
-        Result<T> result = co_await mapping->Run(*job);
-        if constexpr (std::is_void_v<T>) {
-          status = std::move(result);
-        } else if (result.ok()) {
-          job->value.emplace(*std::move(result));
-        } else {
-          status = std::move(result).status();
-        }
-      }
-      if (!status.ok()) {
-        mapping->next_.store(mapping->jobs_.size(), std::memory_order_relaxed);
-        co_await Try(status);
+      const absl::Status cancelled = co_await CancelReason();
+      if (!cancelled.ok()) co_await Try(cancelled);
+      if constexpr (std::is_void_v<T>) {
+        co_await Try(mapping->Run(*job));
+      } else {
+        job->value.emplace(co_await Try(mapping->Run(*job)));
       }
     }
   }
@@ -98,15 +101,15 @@ class Mapping {
     if constexpr (!std::is_void_v<T>) {
       std::vector<T> values;
       values.reserve(jobs_.size());
-      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): all lanes
-      // succeeded.
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): no lane failed.
       for (Job& job : jobs_) values.push_back(*std::move(job.value));
       return values;
     }
   }
 
   const Executor executor_;
-  Fn fn_;
+  const Fn fn_;
+  const std::source_location site_;
   std::vector<Job> jobs_;
   Atomic<size_t> next_{0};
 };

@@ -1,9 +1,11 @@
 #include "erelong/futures/internal/share_state.h"
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <utility>
 
+#include "absl/log/absl_log.h"
 #include "absl/status/status.h"
 #include "erelong/base/intrusive_list.h"
 #include "erelong/base/platform.h"
@@ -38,7 +40,7 @@ class ShareState final : public Continuation,
   ~ShareState() {
     // Relaxed: the last owner comes after all others.
     if (copied_.load(std::memory_order_relaxed)) {
-      outcome_.Discard();
+      outcome_.TakeStatus().IgnoreError();
     } else {
       outcome_.Report();
     }
@@ -144,5 +146,10 @@ ShareHandle::~ShareHandle() { state_->RemoveHandle(); }
 Chain ShareHandle::NewConsumer() const { return state_->NewConsumer(); }
 
 bool ShareHandle::ready() const { return state_->ready(); }
+
+void DieOfEmptyShare() {
+  ABSL_LOG(FATAL) << "erelong: this SharedFuture is empty: it was moved from, "
+                     "or did not come from Share()";
+}
 
 }  // namespace erelong::internal

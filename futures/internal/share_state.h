@@ -29,6 +29,8 @@ class ShareHandle {
   std::shared_ptr<ShareState> state_;
 };
 
+[[noreturn]] void DieOfEmptyShare();
+
 }  // namespace erelong::internal
 
 #endif  // ERELONG_FUTURES_INTERNAL_SHARE_STATE_H_

@@ -29,9 +29,9 @@ class Sorter {
   void Arrive(Outcome outcome) {
     const size_t place = arrived_.fetch_add(1, std::memory_order_relaxed);
     if (!Claim(place)) return outcome.Discard();
-    if (CloseLast() && place + 1 < places_.size()) {
+    if (CloseLast()) {
       Cancellation cancellation(absl::CancelledError("no longer needed"));
-      CancelInputs(cancellation);
+      LetGoOfInputs(place + 1 < places_.size() ? &cancellation : nullptr);
       std::move(cancellation).Deliver();
     }
     places_[place].output->Complete(outcome);
@@ -40,7 +40,7 @@ class Sorter {
   void Withdraw(size_t place, Cancellation& cancellation) {
     if (!Claim(place)) return;
     cancellation.Answer(*places_[place].output);
-    if (CloseLast()) CancelInputs(cancellation);
+    if (CloseLast()) LetGoOfInputs(&cancellation);
   }
 
  private:
@@ -58,8 +58,13 @@ class Sorter {
     return open_.fetch_sub(1, std::memory_order_relaxed) == 1;
   }
 
-  void CancelInputs(Cancellation& cancellation) {
-    for (const Place& place : places_) cancellation.Add(*place.input);
+  // Not left to the destructor, which would recurse through nested sorters.
+  // `cancellation` is null if all have arrived.
+  void LetGoOfInputs(Cancellation* cancellation) {
+    for (Place& place : places_) {
+      const SourceRef input = std::move(place.input);
+      if (cancellation != nullptr) cancellation->Add(*input);
+    }
   }
 
   std::vector<Place> places_;
