@@ -13,8 +13,8 @@
 
 namespace erelong::internal {
 
-#if defined(ABSL_HAVE_ADDRESS_SANITIZER) ||                                   \
-    defined(ABSL_HAVE_THREAD_SANITIZER) ||                                    \
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) ||                                  \
+    defined(ABSL_HAVE_THREAD_SANITIZER) ||                                   \
     defined(ABSL_HAVE_MEMORY_SANITIZER) || defined(ERELONG_NO_BLOCK_POOL) || \
     defined(__clang_analyzer__)
 inline constexpr bool kPoolBlocks = false;

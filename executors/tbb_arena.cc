@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "erelong/base/fork.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/executors/internal/backend.h"
 #include "erelong/executors/internal/latch.h"
@@ -58,6 +59,9 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
 
   absl::Status Enqueue(internal::TaskNode* task,
                        internal::Admission /*admission*/) noexcept override {
+    if (forked()) [[unlikely]] {
+      return internal::ExecutorError(name_, internal::ForkedError());
+    }
     // Relaxed: these only count, and oneTBB publishes the task.
     int64_t accepted = accepted_.load(std::memory_order_relaxed);
     do {
@@ -77,6 +81,7 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
   const absl::Status& status() const { return status_; }
 
   void Shutdown() {
+    if (forked()) return;
     internal::RunDeferred();
     Close();
     if (!in_arena_task) drained_.Wait();
@@ -99,6 +104,8 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
  private:
   static constexpr int64_t kClosed = int64_t{1} << 62;
   static constexpr int64_t kOpenBalance = int64_t{1} << 62;
+
+  bool forked() const { return generation_ != internal::fork_generation; }
 
   void Start(const absl::Status& valid) {
     Pin();  // Until it is closed and drained.
@@ -140,6 +147,7 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
   }
 
   const std::string name_;
+  const uint32_t generation_ = internal::WatchForFork();
   std::optional<tbb::task_arena> own_;
   tbb::task_arena* arena_ = nullptr;
   absl::Status status_;

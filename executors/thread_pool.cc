@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "erelong/base/fork.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/base/thread_state.h"
 #include "erelong/executors/internal/backend.h"
@@ -64,6 +65,9 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
   }
 
   absl::Status Enqueue(TaskNode* task, Admission admission) noexcept override {
+    if (forked()) [[unlikely]] {
+      return Refuse(internal::ExecutorError(name(), internal::ForkedError()));
+    }
     if (!TakePlace(admission)) {
       return Refuse(closed_.load() ? closed_error_ : full_error_);
     }
@@ -83,6 +87,7 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
   const absl::Status& status() const { return status_; }
 
   void Shutdown() {
+    if (forked()) return;
     internal::RunDeferred();
     for (Lane& lane : lanes_) lane.Close();
     // Seq_cst: a worker that sees this sees every task that was accepted.
@@ -98,6 +103,7 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
 
   // The owner's last call.
   void Disown() {
+    if (forked()) return;
     Shutdown();
     if (ClaimThreads()) {
       for (const Thread& thread : threads_) thread.Detach();
@@ -138,6 +144,8 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     }
     return absl::OkStatus();
   }
+
+  bool forked() const { return generation_ != internal::fork_generation; }
 
   // True for the one caller that joins or detaches. Relaxed: it guards no data.
   bool ClaimThreads() {
@@ -228,6 +236,7 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
 
   // Constant once the constructor returns.
   const ThreadPoolOptions options_;
+  const uint32_t generation_ = internal::WatchForFork();
   std::vector<Lane> lanes_;
   std::deque<Worker> workers_;
   std::vector<Thread> threads_;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -37,19 +38,23 @@ TimerCore::TimerCore(DriverOptions options, absl::Status validity)
       driver_(std::make_shared<Driver>(
           std::move(options),
           [this](Nanos now, TaskList& tasks) { return Poll(now, tasks); })),
-      shard_mask_(ShardCount() - 1),
-      started_(false) {
+      shard_mask_(ShardCount() - 1) {
   const Nanos now = MonotonicNow();
   while (shards_.size() <= shard_mask_) {
     shards_.push_back(Shard::Open(kTickBits, now));
   }
 }
 
-TimerCore::TimerCore(Manual) : name_("manual"), shard_mask_(0), started_(true) {
+TimerCore::TimerCore(Manual) : name_("manual"), shard_mask_(0) {
   shards_.push_back(Shard::Open(/*tick_bits=*/0, /*now=*/0));
 }
 
 void TimerCore::Close() {
+  // What is pending belongs to the parent. Recycled shards must be empty.
+  if (LostThreadsToFork()) {
+    for (Shard::Ptr& shard : shards_) std::ignore = shard.release();
+    return;
+  }
   for (const Shard::Ptr& shard : shards_) shard->Close();
   // Before the wait for running tasks, which may be waiting for one of these.
   const absl::Status error = ClosedError();
@@ -98,10 +103,20 @@ void TimerCore::Census(
 
 absl::Status TimerCore::Start() {
   if (!validity_.ok()) return validity_;
-  absl::Status status = driver_->Start();
+  if (LostThreadsToFork()) {
+    const absl::Status cause = ForkedError();
+    return {cause.code(),
+            absl::StrCat("timer \"", name_, "\": ", cause.message())};
+  }
+  absl::Status status = driver_ ? driver_->Start() : absl::OkStatus();
   // Relaxed: see Schedule().
-  if (status.ok()) started_.store(true, std::memory_order_relaxed);
+  if (status.ok()) started_in_.store(WatchForFork(), std::memory_order_relaxed);
   return status;
+}
+
+bool TimerCore::LostThreadsToFork() const {
+  const uint32_t started_in = started_in_.load(std::memory_order_relaxed);
+  return driver_ && started_in != 0 && started_in != fork_generation;
 }
 
 absl::Status TimerCore::ClosedError() const {

@@ -16,6 +16,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "erelong/base/context.h"
+#include "erelong/base/fork.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/base/thread_state.h"
@@ -52,7 +53,8 @@ class TimerCore {
   [[gnu::always_inline]] absl::Status Schedule(TimerEntry& entry,
                                                Nanos deadline) {
     // Relaxed: the driver's own lock publishes its state.
-    if (!started_.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (started_in_.load(std::memory_order_relaxed) != fork_generation)
+        [[unlikely]] {
       if (absl::Status status = Start(); !status.ok()) return status;
     }
     // Once the shard is unlocked, the entry's tasks may destroy this timer.
@@ -95,6 +97,7 @@ class TimerCore {
 
  private:
   absl::Status Start();
+  bool LostThreadsToFork() const;
   absl::Status ClosedError() const;
   Nanos Poll(Nanos now, TaskList& tasks);
 
@@ -103,7 +106,7 @@ class TimerCore {
   const std::shared_ptr<Driver> driver_;  // Null with a manual clock.
   const size_t shard_mask_;
   std::vector<Shard::Ptr> shards_;
-  Atomic<bool> started_;
+  Atomic<uint32_t> started_in_{0};  // A fork_generation, or zero.
   Atomic<Nanos> manual_now_{0};
 
   // Written often, so apart from what every caller reads.
