@@ -32,9 +32,8 @@ class Barrier : public Source {
  public:
   Continuation* Run(Flow& flow) noexcept override {
     QuietIfCancelled(flow);
-    if (!flow.outcome.ok() && cancelled()) {
-      flow.outcome.ChooseReporting(Reporting::kAlways);
-    }
+    // Whether or not this is cancelled yet: it may be at any moment.
+    if (!flow.outcome.ok()) flow.outcome.ChooseReporting(Reporting::kAlways);
     std::exchange(flow.source, this)->Release();
     return Publish(flow.outcome);
   }

@@ -30,20 +30,6 @@ FutureOf<Fn> CallUnder(const Context* context, Fn&& fn) {
   return Call(std::forward<Fn>(fn));
 }
 
-// Cancels the work behind a future, also after the future is consumed.
-class Canceller {
- public:
-  template <typename T>
-  explicit Canceller(Future<T>& future)
-      : source_(NewRef(*Access::Untyped(future).get().source())) {}
-
-  void Cancel(absl::Status reason) const { source_->Cancel(std::move(reason)); }
-  bool cancelled() const { return source_->cancelled(); }
-
- private:
-  SourceRef source_;
-};
-
 }  // namespace erelong::internal
 
 #endif  // ERELONG_FUTURES_INTERNAL_CALL_H_
