@@ -20,6 +20,7 @@
 #include "benchmarks/drivers/harness.h"
 #include "benchmarks/drivers/in_flight.h"
 #include "benchmarks/drivers/tasks.h"
+#include "benchmarks/shapes.h"
 #include "erelong/executors/executor.h"
 #include "erelong/executors/thread_pool.h"
 #include "erelong/futures/combine.h"
@@ -33,23 +34,6 @@
 
 namespace erelong::bench {
 namespace {
-
-constexpr int64_t kSteps = 1'000'000;
-constexpr int64_t kInFlight = 10'000;
-
-// Times `step(size)`, for each of its `size` stages, inputs or consumers.
-template <typename Step>
-void RegisterSizes(const std::string& name, int small, int large, Step step) {
-  for (const int size : {small, large}) {
-    Register(absl::StrCat(name, "/", size),
-             Repeatedly(kSteps / size, [=](int) { step(size); }, size));
-  }
-}
-
-template <typename T>
-void RequireSuccess(Future<T> future) {
-  Require(future.BlockingGet().ok(), "the future would succeed");
-}
 
 // A promise of `make()` and three stages that pass it on.
 template <typename Make>
@@ -213,16 +197,6 @@ class CompletedElsewhere {
   ThreadPool pool_;
 };
 
-// The main job inside `Surround`, which calls the function that it is given.
-template <auto Surround>
-struct Surrounded : PromiseClient {
-  static void Start(Slot& slot, Tally& tally) {
-    CountIn(tally, Surround([&slot] {
-              return Within(Renew(slot), kLimit).Then(Inline(), kIncrement);
-            }));
-  }
-};
-
 constexpr ContextKey<int> kOuterKey;
 constexpr ContextKey<int> kInnerKey;
 
@@ -240,17 +214,6 @@ constexpr auto kInScope = [](auto fn) { return SharedScope().Run(fn); };
 Future<int> ReadBeneath(int depth) {
   if (depth == 0) return Ready(*kOuterKey.Get());
   return WithValue(kInnerKey, depth, [=] { return ReadBeneath(depth - 1); });
-}
-
-// With one request in flight, with many, and with many threads on few cores.
-template <Client C>
-void RegisterShapes(const std::string& name) {
-  Register(name + "/1_in_flight", InFlight<C>(1, kSteps));
-  Register(name + "/10k_in_flight", InFlight<C>(kInFlight, kSteps));
-  for (const int threads : {8, 64}) {
-    Register(absl::StrCat(name, "/", threads, "_threads"),
-             InFlight<C>(kInFlight / threads, kSteps, threads));
-  }
 }
 
 void RegisterRequests() {

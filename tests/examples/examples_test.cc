@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -19,7 +20,10 @@ namespace {
 using ::testing::AllOf;
 using ::testing::ContainsRegex;
 using ::testing::EndsWith;
+using ::testing::Gt;
 using ::testing::HasSubstr;
+using ::testing::Le;
+using ::testing::Lt;
 using ::testing::Not;
 
 // What the command wrote to stdout and stderr.
@@ -154,6 +158,27 @@ TEST(GracefulShutdown, LetsRequestsFinishWithinTheGracePeriod) {
             Not(HasSubstr("grace period")), EndsWith("stopped\n")));
 }
 
+// These run in virtual time, so their figures do not depend on the machine.
+TEST(TailLatency, RetriesAndHedgesCutTheTailForALittleMoreLoad) {
+  enum Column : uint8_t { kP50, kP99, kSuccess, kExtraLoad };
+  const std::string output = RunExample("tail_latency --calls=1000");
+  EXPECT_GE(NumberAfter(output, "\nplain", kP99), 200);
+  EXPECT_LT(NumberAfter(output, "\nplain", kSuccess), 99);
+  EXPECT_EQ(NumberAfter(output, "\nplain", kExtraLoad), 0);
+  for (const std::string_view policy : {"\nretry", "\nhedge"}) {
+    EXPECT_LT(NumberAfter(output, policy, kP50), 10);
+    EXPECT_LT(NumberAfter(output, policy, kP99), 100);
+    EXPECT_GT(NumberAfter(output, policy, kSuccess), 99);
+    EXPECT_THAT(NumberAfter(output, policy, kExtraLoad), AllOf(Gt(2), Lt(15)));
+  }
+}
+
+TEST(TailLatency, TheLimiterKeepsAnOverloadedBackendUseful) {
+  const std::string output = RunExample("tail_latency --calls=3000");
+  EXPECT_LT(NumberAfter(output, "\nno limiter"), 200);
+  EXPECT_THAT(NumberAfter(output, "\nlimiter"), AllOf(Gt(900), Le(1000)));
+}
+
 TEST(Flags, ABadValueIsNamed) {
   for (const auto& [command, error] : {
            std::pair("async_service --requests=0", "--requests must be from 1"),
@@ -162,6 +187,7 @@ TEST(Flags, ABadValueIsNamed) {
            std::pair("async_service --failure_rate=nan", "0 to 1, not nan"),
            std::pair("async_service 100", "'100' is not a flag"),
            std::pair("search_fanout --stuck_shards=51", "0 to 50, not 51"),
+           std::pair("tail_latency --calls=0", "--calls must be from 1"),
            std::pair("graceful_shutdown --grace=soon", "Illegal value 'soon'"),
        }) {
     EXPECT_THAT(RunExample(command, EXIT_FAILURE), HasSubstr(error));
