@@ -1,0 +1,60 @@
+#ifndef ERELONG_TESTS_FUTURES_FIXTURES_H_
+#define ERELONG_TESTS_FUTURES_FIXTURES_H_
+
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "erelong/executors/error_handler.h"
+#include "erelong/executors/executor.h"
+#include "erelong/futures/simulation.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace erelong {
+
+// Collects the unhandled errors of its lifetime.
+class UnhandledErrors {
+ public:
+  UnhandledErrors()
+      : outer_(SetUnhandledErrorHandler([this](const absl::Status& error) {
+          const std::lock_guard lock(mutex_);
+          errors_.push_back(error);
+        })) {}
+  ~UnhandledErrors() { SetUnhandledErrorHandler(std::move(outer_)); }
+
+  std::vector<absl::Status> Take() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(errors_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<absl::Status> errors_;
+  UnhandledErrorHandler outer_;
+};
+
+// Fails on any unhandled error that the test does not take.
+class CheckedTest : public testing::Test {
+ protected:
+  ~CheckedTest() override {
+    EXPECT_THAT(unhandled_.Take(), testing::IsEmpty());
+  }
+
+  UnhandledErrors unhandled_;
+};
+
+// In virtual time. Also fails if a timer entry is left behind.
+class SimulatedTest : public CheckedTest {
+ protected:
+  ~SimulatedTest() override { EXPECT_EQ(simulation_.timer().pending(), 0); }
+
+  Simulation simulation_;
+  // Its tasks wait until the simulation is run.
+  const Executor queue_ = simulation_.executor();
+};
+
+}  // namespace erelong
+
+#endif  // ERELONG_TESTS_FUTURES_FIXTURES_H_
