@@ -7,6 +7,9 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
 namespace erelong::internal {
 
 class Context;
@@ -20,8 +23,8 @@ class World {
   virtual TimerCore& timer() = 0;
   virtual uint64_t RandomBits() = 0;
 
-  // Runs one task or moves time on. False when nothing can ever happen again.
-  virtual bool Step() = 0;
+  // Runs tasks and moves time on until `done()`, or says why that never comes.
+  virtual absl::Status RunUntil(absl::FunctionRef<bool()> done) = 0;
 
  protected:
   ~World() = default;

@@ -122,14 +122,8 @@ Outcome AnyFuture::BlockingTake() {
     return Outcome::Error(std::move(refusal));
   }
   if (World* world = thread_state.world) {
-    while (!future.get().ready()) {
-      if (!world->Step()) {
-        return Outcome::Error(absl::FailedPreconditionError(
-            "the future can never finish: the simulation has no task to run "
-            "and no timer to fire"));
-      }
-      RunDeferred();
-    }
+    absl::Status stuck = world->RunUntil([&] { return future.get().ready(); });
+    if (!stuck.ok()) return Outcome::Error(std::move(stuck));
     return future.release().Take();
   }
   Waiter waiter;

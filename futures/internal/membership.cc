@@ -13,6 +13,16 @@ void CancelGroup::Interrupt(Cancellation& cancellation) noexcept {
   });
 }
 
+void CancelGroup::LendToCancelled(
+    absl::FunctionRef<std::shared_ptr<void>()> token) {
+  const std::lock_guard lock(lock_);
+  members_.ForEach([&](Enrollment& enrollment) {
+    if (enrollment.member_->cancelled()) {
+      enrollment.borrowed_.push_front(token());
+    }
+  });
+}
+
 Enrollment::Enrollment(CancelGroup& group, Source& member)
     : group_(group), member_(NewRef(member)) {
   {

@@ -4,8 +4,10 @@
 #ifndef ERELONG_FUTURES_INTERNAL_MEMBERSHIP_H_
 #define ERELONG_FUTURES_INTERNAL_MEMBERSHIP_H_
 
+#include <forward_list>
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "erelong/base/block_pool.h"
 #include "erelong/base/context.h"
 #include "erelong/base/intrusive_list.h"
@@ -18,6 +20,11 @@ class Enrollment;
 
 // A source that produces nothing, and passes cancellation to its members.
 class CancelGroup final : public Source {
+ public:
+  // Each member that is cancelled keeps a copy of `token()` until it ends.
+  // `token` is called under a lock.
+  void LendToCancelled(absl::FunctionRef<std::shared_ptr<void>()> token);
+
  private:
   friend class Enrollment;
 
@@ -39,6 +46,7 @@ class Enrollment : public ListNode, public Pooled {
 
   CancelGroup& group_;
   const SourceRef member_;
+  std::forward_list<std::shared_ptr<void>> borrowed_;
 };
 
 // The calling thread's group, or null outside any scope.

@@ -214,7 +214,7 @@ TEST_F(HandleTest, TheDefaultIsTheWorldsWhileThereIsOne) {
     internal::ExecutorBackend& executor() override { return *backend; }
     internal::TimerCore& timer() override { std::abort(); }
     uint64_t RandomBits() override { return 0; }
-    bool Step() override { return false; }
+    absl::Status RunUntil(absl::FunctionRef<bool()>) override { std::abort(); }
     internal::ExecutorBackend* backend = nullptr;
   } world;
   world.backend = executor_.backend();

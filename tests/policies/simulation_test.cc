@@ -141,7 +141,8 @@ TEST(Simulation, AnEndlessPeriodicLoopIsReported) {
   EXPECT_THAT(
       simulation.Await(Tick(ticks)).message(),
       AllOf(HasSubstr("after 100 steps"), HasSubstr("simulation_test.cc:")));
-  EXPECT_EQ(Tick(ticks).BlockingGet().code(), kFailedPrecondition);
+  EXPECT_THAT(Tick(ticks).BlockingGet().message(),
+              HasSubstr("after 100 steps"));
   EXPECT_THAT(Sleep(Ms(1)), Succeeds());
 }
 

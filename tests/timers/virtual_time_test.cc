@@ -118,7 +118,7 @@ class TimerWorld final : public internal::World {
   internal::TimerCore& timer() override { return *clock.timer().core(); }
   internal::ExecutorBackend& executor() override { std::abort(); }
   uint64_t RandomBits() override { std::abort(); }
-  bool Step() override { std::abort(); }
+  absl::Status RunUntil(absl::FunctionRef<bool()>) override { std::abort(); }
 
   ManualClock clock;
 };

@@ -146,12 +146,6 @@ bool VirtualWorld::StepBy(Nanos limit) {
   return fired;
 }
 
-bool VirtualWorld::Step() {
-  if (++blocked_steps_ <= max_steps_ && StepBy(kNever)) return true;
-  blocked_steps_ = 0;
-  return false;
-}
-
 absl::Status VirtualWorld::RunUntil(absl::FunctionRef<bool()> done) {
   const Installation installed(*this);
   for (int64_t steps = 0;; ++steps) {

@@ -49,11 +49,10 @@ class VirtualWorld final : public World {
   ExecutorBackend& executor() override { return *executor_.backend(); }
   TimerCore& timer() override { return *clocks_.back()->timer().core(); }
   uint64_t RandomBits() override { return random_(); }
-  bool Step() override;
 
   // Both fail with kFailedPrecondition, which says what is pending, when the
   // goal is out of reach.
-  absl::Status RunUntil(absl::FunctionRef<bool()> done);
+  absl::Status RunUntil(absl::FunctionRef<bool()> done) override;
   absl::Status RunUntil(Nanos time);
 
  private:
@@ -67,7 +66,6 @@ class VirtualWorld final : public World {
 
   const uint64_t seed_;
   const int64_t max_steps_;
-  int64_t blocked_steps_ = 0;
   // Unlike the standard distributions, it is the same in every library.
   std::mt19937_64 random_;
   const Executor executor_;
