@@ -1,0 +1,152 @@
+#include "erelong/adapters/asio/internal/target.h"
+
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "boost/asio/execution/context.hpp"
+#include "boost/asio/execution_context.hpp"
+#include "boost/asio/post.hpp"
+#include "boost/asio/query.hpp"
+#include "erelong/base/spin_lock.h"
+#include "erelong/executors/internal/refusals.h"
+
+namespace erelong::internal {
+
+namespace asio = ::boost::asio;
+
+// The targets of one execution context, and the threads that are using them.
+class AsioTarget::Registry {
+ public:
+  // Empties the target instead if the context is being destroyed.
+  void Add(AsioTarget& target) {
+    const std::lock_guard lock(lock_);
+    // Relaxed: Close() sets the bit before it takes the lock.
+    if ((users_.load(std::memory_order_relaxed) & kClosed) == 0) {
+      targets_.PushBack(target);
+    } else {
+      target.executor_ = nullptr;
+    }
+  }
+
+  void Remove(AsioTarget& target) {
+    const std::lock_guard lock(lock_);
+    if (!target.linked()) return;
+    target.Unlink();
+    // Under the lock, which holds up the context's destruction.
+    target.executor_ = nullptr;
+  }
+
+  bool TryEnter() {
+    // Relaxed: the word's own order decides who came first.
+    uint64_t users = users_.load(std::memory_order_relaxed);
+    do {
+      if ((users & kClosed) != 0) return false;
+    } while (!users_.compare_exchange_weak(users, users + kUser,
+                                           std::memory_order_relaxed));
+    return true;
+  }
+
+  // Release pairs with the acquire in Close().
+  void Leave() { users_.fetch_sub(kUser, std::memory_order_release); }
+
+  void Close() {
+    users_.fetch_or(kClosed, std::memory_order_relaxed);
+    for (int attempt = 0; users_.load(std::memory_order_acquire) != kClosed;) {
+      Backoff(attempt++);
+    }
+    const std::lock_guard lock(lock_);
+    while (!targets_.empty()) targets_.PopFront().executor_ = nullptr;
+  }
+
+ private:
+  static constexpr uint64_t kClosed = 1;
+  static constexpr uint64_t kUser = 2;
+
+  Atomic<uint64_t> users_{0};
+  SpinLock lock_;
+  IntrusiveList<AsioTarget> targets_;
+};
+
+// A context that is being destroyed shuts down all its services, newest first,
+// before it destroys any. So this one closes the registry while the scheduler,
+// which is older, still takes and then drops what is posted.
+class AsioTarget::Service final : public asio::execution_context::service {
+ public:
+  static inline asio::execution_context::id id;
+
+  explicit Service(asio::execution_context& context) : service(context) {}
+
+  const std::shared_ptr<Registry> registry = std::make_shared<Registry>();
+
+ private:
+  void shutdown() override { registry->Close(); }
+};
+
+// A task in Asio's queue, which counts as queued until it is run or dropped.
+class AsioTarget::Posted {
+ public:
+  Posted(std::shared_ptr<AsioTarget> target, Task task)
+      : target_(std::move(target)), task_(std::move(task)) {
+    target_->queued_.fetch_add(1, std::memory_order_relaxed);
+  }
+  Posted(Posted&&) = default;
+  ~Posted() {
+    if (task_) target_->queued_.fetch_sub(1, std::memory_order_relaxed);
+  }
+
+  void operator()() {
+    target_->queued_.fetch_sub(1, std::memory_order_relaxed);
+    target_->running_.fetch_add(1, std::memory_order_relaxed);
+    task_();
+    target_->running_.fetch_sub(1, std::memory_order_relaxed);
+    target_->executed_.fetch_add(1, std::memory_order_relaxed);
+  }
+
+ private:
+  std::shared_ptr<AsioTarget> target_;
+  Task task_;
+};
+
+AsioTarget::AsioTarget(asio::any_io_executor executor, std::string name)
+    : name_(std::move(name)), executor_(std::move(executor)) {
+  if (!executor_) return;
+  registry_ = asio::use_service<Service>(
+                  asio::query(executor_, asio::execution::context))
+                  .registry;
+  registry_->Add(*this);
+}
+
+AsioTarget::~AsioTarget() {
+  if (registry_ != nullptr) registry_->Remove(*this);
+}
+
+absl::Status AsioTarget::Use(
+    absl::FunctionRef<void(const asio::any_io_executor&)> use) const {
+  if (registry_ == nullptr) {
+    return ExecutorError(
+        name_, absl::InvalidArgumentError("its any_io_executor is empty"));
+  }
+  if (!registry_->TryEnter()) return ShutDownError(name_);
+  const absl::Cleanup leave = [this] { registry_->Leave(); };
+  use(executor_);
+  return absl::OkStatus();
+}
+
+absl::Status AsioTarget::Submit(Task& task) {
+  absl::Status status = Use([&](const asio::any_io_executor& executor) {
+    asio::post(executor, Posted(shared_from_this(), std::move(task)));
+  });
+  if (!status.ok()) refused_.fetch_add(1, std::memory_order_relaxed);
+  return status;
+}
+
+ExecutorStats AsioTarget::stats() const {
+  return {.queued = queued_.load(std::memory_order_relaxed),
+          .running = running_.load(std::memory_order_relaxed),
+          .executed = executed_.load(std::memory_order_relaxed),
+          .refused = refused_.load(std::memory_order_relaxed)};
+}
+
+}  // namespace erelong::internal

@@ -1,0 +1,100 @@
+// UseFuture: a completion token that makes any Asio operation return a Future.
+//
+//   erelong::Future<size_t> read =
+//       socket.async_read_some(buffer, erelong::UseFuture(strand));
+//
+// A leading error_code or exception_ptr among the handler's arguments becomes
+// the status (see status.h). The rest become the value: void, one, or a tuple.
+//
+// The operation starts at once, unless the current deadline has passed. Its
+// handlers run on the given executor, which must be the strand, or the context
+// with one thread, that guards the socket. Cancelling the future, from any
+// thread, cancels the operation there, and the future fails with the reason.
+//
+// The socket and the buffers must live until the operation ends, which is when
+// its own future is ready. Within() and Race() do not wait for that. So put
+// them around the coroutine that owns the socket, or give the token a limit.
+
+#ifndef ERELONG_ADAPTERS_ASIO_USE_FUTURE_H_
+#define ERELONG_ADAPTERS_ASIO_USE_FUTURE_H_
+
+#include <memory>
+#include <source_location>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "boost/asio/any_io_executor.hpp"
+#include "boost/asio/async_result.hpp"
+#include "erelong/adapters/asio/executor.h"  // IWYU pragma: export
+#include "erelong/adapters/asio/internal/handler.h"
+#include "erelong/adapters/asio/internal/operation.h"
+#include "erelong/adapters/asio/status.h"  // IWYU pragma: export
+#include "erelong/futures/future.h"
+#include "erelong/timers/deadline.h"
+
+namespace erelong {
+
+class UseFuture {
+ public:
+  // When `limit` has passed since an operation began, it is cancelled. Its
+  // future waits for it to end, and then fails with kDeadlineExceeded.
+  explicit UseFuture(
+      const AsioExecutor& executor, TimeLimit limit = Deadline::Never(),
+      std::source_location site = std::source_location::current())
+      : executor_(executor), limit_(limit), site_(site) {}
+
+ private:
+  template <typename Token, BOOST_ASIO_COMPLETION_SIGNATURE... Signatures>
+  friend class boost::asio::async_result;
+
+  // Calls `initiate(handler)`.
+  template <typename T, typename Initiate>
+  Future<T> Start(Initiate initiate) const {
+    const Deadline deadline = Deadline::After(limit_);
+    const auto operation = std::make_shared<internal::AsioOperation>(executor_);
+    absl::StatusOr<boost::asio::any_io_executor> executor =
+        operation->Admit(deadline);
+    if (!executor.ok()) return Failed<T>(std::move(executor).status());
+
+    auto [promise, future] = MakePromise<T>();
+    initiate(
+        internal::AsioHandler<T>({*std::move(executor), operation}, promise));
+    // Only now, so that no signal overlaps the initiation.
+    promise.OnCancel([operation](absl::Status reason) {
+      operation->Abort(std::move(reason));
+    });
+    if (deadline == Deadline::Never()) return std::move(future);
+    return std::move(future).Observe(
+        Inline(),
+        [alarm = operation->AbortAt(deadline, site_)](const Result<T>&) {});
+  }
+
+  AsioExecutor executor_;
+  TimeLimit limit_;
+  std::source_location site_;
+};
+
+}  // namespace erelong
+
+template <typename... Args>
+class boost::asio::async_result<erelong::UseFuture, void(Args...)> {
+  using Value =
+      typename erelong::internal::AsioValue<std::decay_t<Args>...>::Type;
+
+ public:
+  using return_type = erelong::Future<Value>;
+
+  template <typename Initiation, typename... Arguments>
+  // NOLINTNEXTLINE(readability-identifier-naming): Asio's name.
+  static return_type initiate(Initiation&& initiation,
+                              const erelong::UseFuture& token,
+                              Arguments&&... arguments) {
+    return token.Start<Value>([&](auto handler) {
+      std::forward<Initiation>(initiation)(
+          std::move(handler), std::forward<Arguments>(arguments)...);
+    });
+  }
+};
+
+#endif  // ERELONG_ADAPTERS_ASIO_USE_FUTURE_H_

@@ -1,0 +1,45 @@
+#include "erelong/adapters/grpc/internal/client_call.h"
+
+#include <mutex>
+
+#include "absl/time/time.h"
+#include "erelong/adapters/grpc/internal/time_left.h"
+#include "erelong/adapters/grpc/status.h"
+#include "erelong/base/context.h"
+#include "erelong/futures/timeout.h"
+#include "grpc/support/time.h"
+
+namespace erelong::internal {
+
+GrpcCall::GrpcCall(std::shared_ptr<grpc::ClientContext> context)
+    : context_(context != nullptr ? std::move(context)
+                                  : std::make_shared<grpc::ClientContext>()) {}
+
+absl::Status GrpcCall::Admit() {
+  if (absl::Status late = CheckDeadline(); !late.ok()) return late;
+  const absl::Duration left = CurrentDeadline().remaining();
+  if (left < TimeLeft(context_->raw_deadline())) {
+    context_->set_deadline(gpr_time_add(
+        gpr_now(GPR_CLOCK_MONOTONIC),
+        gpr_time_from_nanos(absl::ToInt64Nanoseconds(left), GPR_TIMESPAN)));
+  }
+  return absl::OkStatus();
+}
+
+void GrpcCall::Cancel(absl::Status reason) {
+  {
+    const std::lock_guard lock(lock_);
+    reason_ = std::move(reason);
+  }
+  context_->TryCancel();
+}
+
+absl::Status GrpcCall::Finish(const grpc::Status& status) {
+  if (status.error_code() == grpc::StatusCode::CANCELLED) {
+    const std::lock_guard lock(lock_);
+    if (!reason_.ok()) return reason_;
+  }
+  return FromGrpcStatus(status);
+}
+
+}  // namespace erelong::internal

@@ -1,0 +1,312 @@
+#include <dlfcn.h>
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "erelong/adapters/grpc/client.h"
+#include "erelong/adapters/grpc/server.h"
+#include "erelong/adapters/grpc/status.h"
+#include "erelong/executors/thread_pool.h"
+#include "erelong/futures/combine.h"
+#include "erelong/futures/coroutine.h"
+#include "erelong/futures/scope.h"
+#include "erelong/futures/timeout.h"
+#include "erelong/timers/manual_clock.h"
+#include "grpcpp/grpcpp.h"
+#include "gtest/gtest.h"
+#include "tests/adapters/echo.grpc.pb.h"
+
+namespace erelong {
+namespace {
+
+using ::absl::StatusCode;
+using ::echo::Echo;
+using ::echo::Reply;
+using ::echo::Request;
+
+template <typename Message>
+Message With(const std::string& text) {
+  Message message;
+  message.set_text(text);
+  return message;
+}
+
+// A server on loopback, and a channel to it.
+class Hop final : private Echo::CallbackService {
+ public:
+  using Handler = std::function<Future<Reply>(const Request&,
+                                              grpc::CallbackServerContext&)>;
+
+  explicit Hop(Handler handler, Executor executor = Inline())
+      : handler_(std::move(handler)), executor_(std::move(executor)) {
+    int port = 0;
+    server_ = grpc::ServerBuilder()
+                  .AddListeningPort("127.0.0.1:0",
+                                    grpc::InsecureServerCredentials(), &port)
+                  .RegisterService(this)
+                  .BuildAndStart();
+    grpc::ChannelArguments direct;
+    direct.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    stub_ = Echo::NewStub(
+        grpc::CreateCustomChannel(absl::StrCat("ipv4:127.0.0.1:", port),
+                                  grpc::InsecureChannelCredentials(), direct));
+  }
+
+  // Waits for every handler, so a call that is never finished hangs its test.
+  ~Hop() override { server_->Shutdown(); }
+
+  void StopNow() { server_->Shutdown(std::chrono::system_clock::now()); }
+
+  Future<Reply> Call(const std::string& text = "",
+                     std::shared_ptr<grpc::ClientContext> context = nullptr) {
+    return CallUnary(stub_->async(), &Echo::Stub::async::Say,
+                     With<Request>(text), std::move(context));
+  }
+
+  // The handler of a server that passes its calls to this one.
+  Handler Proxy() {
+    return [this](const Request& request, auto& /*context*/) {
+      return Call(request.text());
+    };
+  }
+
+ private:
+  grpc::ServerUnaryReactor* Say(grpc::CallbackServerContext* context,
+                                const Request* request, Reply* reply) override {
+    return ServeUnary(executor_, context, reply,
+                      [=, this] { return handler_(*request, *context); });
+  }
+
+  const Handler handler_;
+  const Executor executor_;
+  std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<Echo::Stub> stub_;
+};
+
+// A value that a server hands to the test.
+template <typename T>
+class Mailbox {
+ public:
+  void Put(T value) const { ends_.first.Set(std::move(value)); }
+  T Take() { return *ends_.second.BlockingGet(); }
+
+ private:
+  std::pair<Promise<T>, Future<T>> ends_ = MakePromise<T>();
+};
+
+// A handler that answers only when it is cancelled.
+struct Stall {
+  Hop::Handler handler() {
+    return [this](auto& /*request*/, auto& /*context*/) {
+      Future<Reply> never =
+          FailAfter<Reply>(Deadline::Never())
+              .Observe(Inline(), [this](const absl::StatusOr<Reply>& result) {
+                heard.Put(result.status().code());
+              });
+      time_left.Put(CurrentDeadline().remaining());
+      return never;
+    };
+  }
+
+  Mailbox<absl::Duration> time_left;
+  Mailbox<StatusCode> heard;
+};
+
+Future<Reply> Repeat(const Request& request,
+                     grpc::CallbackServerContext& /*context*/) {
+  co_await Try(Sleep(absl::Microseconds(100)));
+  co_return With<Reply>(request.text() + request.text());
+}
+
+TEST(GrpcTest, TheProcessHoldsOneAbseil) {
+  Dl_info info;
+  ASSERT_NE(dladdr(reinterpret_cast<void*>(&absl::StatusCodeToString), &info),
+            0);
+  EXPECT_NE(std::string_view(info.dli_fname).find("libabsl_status.so"),
+            std::string_view::npos)
+      << info.dli_fname;
+}
+
+TEST(GrpcTest, EveryCodeConvertsBothWays) {
+  for (int code = 1; code <= grpc::StatusCode::UNAUTHENTICATED; ++code) {
+    const absl::Status status(static_cast<StatusCode>(code), "why");
+    EXPECT_EQ(ToGrpcStatus(status).error_code(), code);
+    EXPECT_EQ(FromGrpcStatus(ToGrpcStatus(status)), status);
+  }
+  EXPECT_EQ(FromGrpcStatus(grpc::Status::OK), absl::OkStatus());
+  EXPECT_TRUE(ToGrpcStatus(absl::OkStatus()).ok());
+}
+
+TEST(GrpcTest, ManyCallsCrossTwoHops) {
+  ThreadPool pool({.threads = 2});
+  Hop last(Repeat, pool);
+  Hop first(last.Proxy());
+  std::vector<Future<Reply>> calls(200);
+  for (size_t i = 0; i < calls.size(); ++i) {
+    calls[i] = first.Call(absl::StrCat(i));
+  }
+  const absl::StatusOr<std::vector<Reply>> replies =
+      All(std::move(calls)).BlockingGet();
+  ASSERT_EQ(replies.status(), absl::OkStatus());
+  for (size_t i = 0; i < replies->size(); ++i) {
+    EXPECT_EQ((*replies)[i].text(), absl::StrCat(i, i));
+  }
+}
+
+TEST(GrpcTest, AnErrorCrossesTwoHopsUnchanged) {
+  absl::Status error = absl::NotFoundError("no such row");
+  error.SetPayload(kGrpcDetailsUrl, absl::Cord("details"));
+  Hop last([&](auto&, auto&) { return Failed<Reply>(error); });
+  Hop first(last.Proxy());
+  EXPECT_EQ(first.Call().BlockingGet().status(), error);
+}
+
+TEST(GrpcTest, AHandlersExceptionBecomesUnknown) {
+  Hop hop([](auto&, auto&) -> Future<Reply> { throw std::runtime_error("x"); });
+  EXPECT_EQ(hop.Call().BlockingGet().status(), absl::UnknownError("x"));
+}
+
+TEST(GrpcTest, AnExecutorsRefusalReachesTheCaller) {
+  ThreadPool pool({.threads = 1});
+  pool.Shutdown();
+  Hop hop(Repeat, pool);
+  const absl::Status status = hop.Call().BlockingGet().status();
+  EXPECT_EQ(status, pool.Execute([] {}));
+}
+
+TEST(GrpcTest, WhenTheFirstClientGivesUpTheLastServerHears) {
+  Stall stall;
+  Hop last(stall.handler());
+  Hop first(last.Proxy());
+  Future<Reply> call = first.Call();
+  EXPECT_EQ(stall.time_left.Take(), absl::InfiniteDuration());
+  call.Cancel(absl::AbortedError("gave up"));
+  EXPECT_EQ(call.BlockingGet().status(), absl::AbortedError("gave up"));
+  EXPECT_EQ(stall.heard.Take(), StatusCode::kCancelled);
+}
+
+TEST(GrpcTest, TheDeadlineCrossesTwoHopsAndItsTimeoutFollows) {
+  Stall stall;
+  Hop last(stall.handler());
+  Hop first(last.Proxy());
+  ManualClock clock;
+  Future<Reply> call = WithTimer(clock.timer(), [&] {
+    return WithDeadline(absl::Minutes(10), [&] { return first.Call(); });
+  });
+  // On each hop, gRPC rounds the time up to three digits.
+  const absl::Duration left = stall.time_left.Take();
+  EXPECT_GT(left, absl::Minutes(9));
+  EXPECT_LT(left, absl::Minutes(10) + absl::Seconds(15));
+  clock.Advance(absl::Minutes(10));
+  EXPECT_EQ(call.BlockingGet().status().code(), StatusCode::kDeadlineExceeded);
+  EXPECT_EQ(stall.heard.Take(), StatusCode::kCancelled);
+}
+
+TEST(GrpcTest, AContextCarriesMetadataAndKeepsItsEarlierDeadline) {
+  Mailbox<absl::Duration> left;
+  Hop hop([&](auto&, grpc::CallbackServerContext& context) {
+    left.Put(CurrentDeadline().remaining());
+    const grpc::string_ref user =
+        context.client_metadata().find("user")->second;
+    context.AddTrailingMetadata("seen", std::string(user.data(), user.size()));
+    return Ready(Reply());
+  });
+  const auto context = std::make_shared<grpc::ClientContext>();
+  context->AddMetadata("user", "ada");
+  context->set_deadline(std::chrono::system_clock::now() +
+                        std::chrono::minutes(5));
+  Future<Reply> call =
+      WithDeadline(absl::Hours(1), [&] { return hop.Call("", context); });
+  ASSERT_EQ(call.BlockingGet().status(), absl::OkStatus());
+  EXPECT_LT(left.Take(), absl::Minutes(6));
+  EXPECT_EQ(context->GetServerTrailingMetadata().find("seen")->second, "ada");
+}
+
+TEST(GrpcTest, ACallThatIsLateOrCancelledAlreadyIsNotSent) {
+  std::atomic<int> calls = 0;
+  Hop hop([&](auto&, auto&) {
+    ++calls;
+    return Ready(Reply());
+  });
+  Future<Reply> late =
+      WithDeadline(absl::ZeroDuration(), [&] { return hop.Call(); });
+  EXPECT_EQ(late.BlockingGet().status().code(), StatusCode::kDeadlineExceeded);
+
+  Scope scope;
+  Future<Reply> cancelled = scope.Run([&] {
+    scope.Cancel(absl::AbortedError("stop"));
+    return hop.Call();
+  });
+  EXPECT_EQ(cancelled.BlockingGet().status(), absl::AbortedError("stop"));
+
+  EXPECT_EQ(hop.Call().BlockingGet().status(), absl::OkStatus());
+  EXPECT_EQ(calls, 1);
+}
+
+TEST(GrpcTest, TheRequestOutlivesACancelUntilTheHandlerEnds) {
+  Mailbox<Promise<void>> started;
+  Mailbox<bool> cancelled;
+  Mailbox<std::string> read_late;
+  const std::string text(1000, 'x');
+  Hop hop([&](const Request& request, auto&) {
+    auto [promise, future] = MakePromise<void>();
+    promise.OnCancel([&] { cancelled.Put(true); });
+    started.Put(promise);
+    return std::move(future).Handle(Inline(), [&](const absl::Status&) {
+      read_late.Put(request.text());
+      return Reply();
+    });
+  });
+  Future<Reply> call = hop.Call(text);
+  const Promise<void> work = started.Take();
+  call.Cancel();
+  cancelled.Take();
+  EXPECT_EQ(call.BlockingGet().status().code(), StatusCode::kCancelled);
+  work.Set();
+  EXPECT_EQ(read_late.Take(), text);
+}
+
+TEST(GrpcTest, StoppingTheServerCancelsItsHandlersAndFailsLaterCalls) {
+  Stall stall;
+  Hop hop(stall.handler());
+  Future<Reply> call = hop.Call();
+  stall.time_left.Take();
+  hop.StopNow();
+  EXPECT_EQ(stall.heard.Take(), StatusCode::kCancelled);
+  EXPECT_FALSE(call.BlockingGet().ok());
+  EXPECT_EQ(hop.Call().BlockingGet().status().code(), StatusCode::kUnavailable);
+}
+
+TEST(GrpcTest, CallsAndDeadlinesRaceWithoutLosingAnError) {
+  std::atomic<int> unhandled = 0;
+  UnhandledErrorHandler before =
+      SetUnhandledErrorHandler([&](const absl::Status&) { ++unhandled; });
+  {
+    Hop last(Repeat);
+    Hop first(last.Proxy());
+    for (int round = 0; round < 300; ++round) {
+      const absl::Status status = WithDeadline(absl::Microseconds(10 * round),
+                                               [&] { return first.Call(); })
+                                      .BlockingGet()
+                                      .status();
+      EXPECT_TRUE(status.ok() || absl::IsDeadlineExceeded(status)) << status;
+    }
+  }
+  SetUnhandledErrorHandler(std::move(before));
+  EXPECT_EQ(unhandled, 0);
+}
+
+}  // namespace
+}  // namespace erelong
