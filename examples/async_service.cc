@@ -35,7 +35,7 @@ ABSL_FLAG(absl::Duration, latency, absl::Milliseconds(1500),
           "The backend takes from zero to this long.");
 ABSL_FLAG(double, failure_rate, 0.1, "The share of its answers that fail.");
 ABSL_FLAG(bool, blocking, false, "Wait the old way, on 1,000 threads.");
-ABSL_FLAG(uint32_t, seed, 1, "Picks the latencies and the failures.");
+ABSL_FLAG(uint32_t, seed, 3, "Picks the latencies and the failures.");
 
 namespace {
 

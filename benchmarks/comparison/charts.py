@@ -6,7 +6,7 @@ from pathlib import Path
 from .contestants import ERELONG
 from .results import Verdict
 from .rows import ROWS
-from .table import number
+from .table import number, ratio, spelled_out
 from .toolchain import apt_install, note, run
 
 _BLUE, _ORANGE, _GREY = 0x1F6FB2, 0xE08A1E, 0xA0A6AD
@@ -39,7 +39,8 @@ set xlabel "{axis}"
 set xrange [0:{1.3 * max(bar.length for bar in bars)}]
 set yrange [{len(bars) - 0.4}:-0.6]
 set border 3 linecolor "gray50"
-set tics nomirror out
+set tics nomirror out textcolor "black"
+set lmargin at screen {0.03 + 0.009 * max(len(bar.name) for bar in bars)}
 set ytics scale 0
 set style fill solid noborder
 unset key
@@ -57,7 +58,7 @@ def _main_job(verdict: Verdict, path: Path) -> None:
     times = sorted({ERELONG: cpu.erelong, **cpu.peers}.items(), key=lambda t: t[1])
     bars = [
         Bar(
-            entry.replace(":", ", "),
+            spelled_out(entry),
             time,
             number(time),
             _BLUE if entry == ERELONG else _GREY,
@@ -72,11 +73,11 @@ def _ratios(verdicts: list[Verdict], path: Path) -> None:
     bars = []
     for verdict in verdicts:
         worst = min(verdict.comparisons, key=lambda comparison: comparison.ratio)
-        label = f"{worst.ratio:.1f}x {worst.best.replace(':', ', ')}"
+        label = f"{ratio(worst.ratio, 1)}x {spelled_out(worst.best)}"
         color = _BLUE if verdict.met else _ORANGE
         bars.append(Bar(verdict.row.title, worst.ratio, label, color))
-    axis = "The worse of the wall and CPU ratios (blue: target met)"
-    level = 'set arrow from 1, graph 0 to 1, graph 1 nohead dashtype 2 lc "gray50"'
+    axis = "Each row's worst ratio (blue: target met; orange: missed)"
+    level = 'set arrow from 1, graph 0 to 1, graph 1 nohead dashtype 2 lc "gray80"'
     _plot(path, "How many times better erelong is than its rival", axis, bars, level)
 
 

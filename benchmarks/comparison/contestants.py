@@ -72,7 +72,7 @@ def _cpp(name: str, source: str, *flags: str | Path) -> Contestant:
     program = _PROGRAMS / source
     sources = [_SOURCES / f"{source}.cc", _SOURCES / "main.cc"]
     headers = list(ROOT.glob("benchmarks/*/*.h"))
-    command = [*COMPILER, "-I", ROOT, *sources, "-o", program, *flags]
+    command: Command = [*COMPILER, "-I", ROOT, *sources, "-o", program, *flags]
     build_if_stale(program, sources + headers, command)
     return Contestant(name, [program])
 
@@ -91,7 +91,7 @@ def _java() -> Contestant:
     classes = _PROGRAMS / "java"
     path = ["-cp", f"{classes}:{netty}:{netty.with_name('jctools-core.jar')}"]
     sources = list(_SOURCES.glob("java/*.java"))
-    command = [tools / "javac", *path, "-d", classes, *sources]
+    command: Command = [tools / "javac", *path, "-d", classes, *sources]
     build_if_stale(classes / "Main.class", sources, command)
     access = [
         "--enable-native-access=ALL-UNNAMED",

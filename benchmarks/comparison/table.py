@@ -1,5 +1,7 @@
 """Lays results out as Markdown tables that also read well in a terminal."""
 
+import math
+
 from .results import Comparison, Verdict, peer_of
 from .rows import FIGURES
 
@@ -11,6 +13,15 @@ Hop is the time in ns that a cache line took between two cores during that row."
 
 def number(value: float) -> str:
     return f"{value:.1f}" if value < 100 else f"{value:,.0f}"
+
+
+def ratio(value: float, decimals: int) -> str:
+    """Rounds down, so that a missed target never looks met."""
+    return f"{math.floor(value * 10**decimals) / 10**decimals:.{decimals}f}"
+
+
+def spelled_out(entry: str) -> str:
+    return entry.replace(":", ", ").replace("_", " ")
 
 
 def markdown(header: list[str], lines: list[list[str]]) -> str:
@@ -32,8 +43,8 @@ def _figure_cells(comparison: Comparison) -> list[str]:
         FIGURES[comparison.figure],
         number(comparison.erelong),
         *(_best_variant(comparison, peer) for peer in _PEERS),
-        comparison.best,
-        f"{comparison.ratio:.2f}",
+        spelled_out(comparison.best),
+        ratio(comparison.ratio, 2),
     ]
 
 

@@ -27,7 +27,7 @@ def run(command: Command, stdin: str = "") -> str:
     if shutil.which(command[0]) is None:
         raise Failure(f"{command[0]} is needed, but there is no such program")
     done = subprocess.run(
-        command, cwd=ROOT, input=stdin, capture_output=True, text=True
+        command, cwd=ROOT, input=stdin, capture_output=True, text=True, check=False
     )
     if done.returncode != 0:
         words = " ".join(map(str, command))

@@ -1,9 +1,6 @@
 // Runs each example as its reader would, and checks what it prints.
 
-#include <sys/wait.h>
-
 #include <cstdint>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
@@ -14,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/examples/run_program.h"
 
 namespace {
 
@@ -26,17 +24,8 @@ using ::testing::Le;
 using ::testing::Lt;
 using ::testing::Not;
 
-// What the command wrote to stdout and stderr.
 std::string RunExample(std::string_view command, int exit_code = EXIT_SUCCESS) {
-  FILE* pipe = popen(absl::StrCat("examples/", command, " 2>&1").c_str(), "r");
-  PCHECK(pipe != nullptr);
-  std::string output;
-  for (int c = 0; (c = std::fgetc(pipe)) != EOF;) {
-    output += static_cast<char>(c);
-  }
-  EXPECT_EQ(pclose(pipe), W_EXITCODE(exit_code, 0)) << command << '\n'
-                                                    << output;
-  return output;
+  return erelong::RunProgram(absl::StrCat("examples/", command), exit_code);
 }
 
 // The `nth` number after the first `label`.
