@@ -1,0 +1,210 @@
+// The thread pool and Serial, alone and under futures.
+
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "erelong/base/platform.h"
+#include "erelong/executors/internal/latch.h"
+#include "erelong/executors/serial.h"
+#include "erelong/executors/thread_pool.h"
+#include "erelong/futures/future.h"
+#include "erelong/futures/loop.h"
+#include "tests/explore/scenario.h"
+
+namespace erelong::explore {
+namespace {
+
+using internal::Latch;
+
+// Lets the workers run until they all sleep.
+void LetWorkersSleep() { SleepFor(1); }
+
+// Submits a task while `other` runs. The task must run once if it is accepted.
+template <typename Other, typename Finish>
+void SubmitDuring(const Executor& executor, Other other, Finish finish) {
+  int runs = 0;
+  absl::Status accepted;
+  Concurrently([&] { accepted = executor.Execute([&] { ++runs; }); }, other);
+  finish();
+  Require(runs == (accepted.ok() ? 1 : 0));
+}
+
+// Each task waits for the other, so both workers must wake.
+void MeetOn(ThreadPool& pool) {
+  Latch first;
+  Latch second;
+  const auto meet = [&](Latch& mine, Latch& theirs) {
+    Require(pool.Execute([&mine, &theirs] {
+                  mine.Open();
+                  theirs.Wait();
+                })
+                .ok());
+  };
+  meet(first, second);
+  meet(second, first);
+  first.Wait();
+  second.Wait();
+  pool.Shutdown();
+}
+
+SCENARIO(ThreadPool, WakesAWorkerThatIsFallingAsleep, 3) {
+  ThreadPool pool({.threads = 1});
+  for (Value round = 0; round < 2; ++round) {
+    Require(Holds(Async(pool, [round] { return round; }).BlockingGet(), round));
+  }
+}
+
+SCENARIO(ThreadPool, WakesASecondWorkerWhenTheFirstBlocks, 1) {
+  ThreadPool pool({.threads = 2});
+  MeetOn(pool);
+}
+
+SCENARIO(ThreadPool, WakesTwoWorkersThatSleep, 1) {
+  ThreadPool pool({.threads = 2});
+  LetWorkersSleep();
+  MeetOn(pool);
+}
+
+SCENARIO(ThreadPool, HandsOnFromAWorkerThatPolls, 1) {
+  internal::usable_cores = 2;
+  ThreadPool pool({.threads = 2});
+  MeetOn(pool);
+}
+
+SCENARIO(ThreadPool, RunsWhatItAcceptsDuringShutdown, 3) {
+  ThreadPool pool({.threads = 1});
+  SubmitDuring(pool, [&] { pool.Shutdown(); }, [] {});
+}
+
+SCENARIO(ThreadPool, TwoWorkersRunWhatItAcceptsDuringShutdown, 1) {
+  ThreadPool pool({.threads = 2});
+  SubmitDuring(pool, [&] { pool.Shutdown(); }, [] {});
+}
+
+SCENARIO(ThreadPool, EachShutdownWaitsForTheTasks, 2) {
+  ThreadPool pool({.threads = 1});
+  bool ran = false;
+  Require(pool.Execute([&] { ran = true; }).ok());
+  const auto shut_down = [&] {
+    pool.Shutdown();
+    Require(ran);
+  };
+  Concurrently(shut_down, shut_down);
+}
+
+SCENARIO(ThreadPool, AHandleIsUsedWhileThePoolIsDestroyed, 2) {
+  std::optional<ThreadPool> pool(std::in_place,
+                                 ThreadPoolOptions{.threads = 1});
+  Pending work;
+  Receiver receiver;
+  receiver.Receive(work.Take(), *pool);
+  Concurrently([&] { work.promise.Set(1); }, [&] { pool.reset(); });
+  Require(Holds(receiver.result(), 1) ||
+          absl::IsUnavailable(receiver.result().status()));
+}
+
+SCENARIO(ThreadPool, ItsOwnTaskDestroysIt, 3) {
+  auto pool = std::make_unique<ThreadPool>(ThreadPoolOptions{.threads = 1});
+  const Executor executor = *pool;
+  Require(executor.Execute([&pool] { pool.reset(); }).ok());
+  Join(1);
+}
+
+SCENARIO(ThreadPool, ABoundedQueueGivesEveryPlaceBack, 1) {
+  ThreadPool pool({.threads = 1, .max_queued = 1});
+  const auto submit = [&] {
+    const absl::Status status = Async(pool, [] {}).BlockingGet();
+    Require(status.ok() || absl::IsResourceExhausted(status));
+  };
+  Concurrently(submit, submit);
+  Require(Async(pool, [] {}).BlockingGet().ok());
+}
+
+SCENARIO(ThreadPool, ACancelledTaskEitherRunsOrYieldsTheReason, 3) {
+  ThreadPool pool({.threads = 1});
+  bool ran = false;
+  Future<void> future = Async(pool, [&] { ran = true; });
+  future.Cancel();
+  const absl::Status status = future.BlockingGet();
+  Require(ran ? status.ok() : absl::IsCancelled(status));
+}
+
+SCENARIO(Serial, TasksOnTwoWorkersDoNotOverlap, 1) {
+  ThreadPool pool({.threads = 2});
+  const Serial serial(pool);
+  int runs = 0;
+  LetWorkersSleep();
+  for (int i = 0; i < 2; ++i) Require(serial.Execute([&] { ++runs; }).ok());
+  pool.Shutdown();
+  Require(runs == 2);
+}
+
+SCENARIO(Serial, KeepsEachThreadsOrderAndLosesNoTask, 3) {
+  const Serial serial(Inline());
+  int runs = 0;
+  const auto submit = [&](int& last) {
+    for (int i = 1; i <= 2; ++i) {
+      Require(serial
+                  .Execute([&runs, &last, i] {
+                    Require(std::exchange(last, i) == i - 1);
+                    ++runs;
+                  })
+                  .ok());
+    }
+  };
+  int one = 0;
+  int other = 0;
+  Concurrently([&] { submit(one); }, [&] { submit(other); });
+  Require(runs == 4);
+}
+
+SCENARIO(Serial, RunsWhatItAcceptsWhileThePoolShutsDown, 1) {
+  ThreadPool pool({.threads = 1});
+  const Serial serial(pool);
+  SubmitDuring(
+      serial, [&] { SubmitDuring(serial, [&] { pool.Shutdown(); }, [] {}); },
+      [] {});
+}
+
+SCENARIO(Serial, RunsWhatItAcceptsWhenThePoolIsFull, 2) {
+  ThreadPool pool({.threads = 1, .max_queued = 1});
+  const Serial serial(pool);
+  bool ran = false;
+  absl::Status accepted;
+  SubmitDuring(
+      serial, [&] { accepted = serial.Execute([&] { ran = true; }); },
+      [&] { pool.Shutdown(); });
+  Require(ran == accepted.ok());
+}
+
+SCENARIO(Serial, ALongQueueYieldsWhileThePoolShutsDown, 2) {
+  constexpr int kMoreThanATurn = 18;
+  ThreadPool pool({.threads = 1});
+  const Serial serial(pool);
+  int runs = 0;
+  Latch queued;
+  const auto fill = [&] {
+    for (int i = 0; i < kMoreThanATurn; ++i) {
+      Require(serial.Execute([&runs, i] { Require(runs++ == i); }).ok());
+    }
+    queued.Open();
+  };
+  Require(serial.Execute(fill).ok());
+  queued.Wait();
+  pool.Shutdown();
+  Require(runs == kMoreThanATurn);
+}
+
+SCENARIO(MapConcurrent, GivesEveryValueInOrder, 1) {
+  ThreadPool pool({.threads = 2});
+  const std::vector<Value> items = {1, 2, 3};
+  const Result<std::vector<Value>> values =
+      MapConcurrent(pool, items, 2, [](Value n) { return n; }).BlockingGet();
+  Require(values.ok() && *values == items);
+}
+
+}  // namespace
+}  // namespace erelong::explore

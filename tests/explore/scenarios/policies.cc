@@ -1,0 +1,185 @@
+// Limiters, retries and hedges.
+
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "erelong/base/platform.h"
+#include "erelong/futures/future.h"
+#include "erelong/futures/hedge.h"
+#include "erelong/futures/limit.h"
+#include "erelong/futures/retry.h"
+#include "erelong/futures/timeout.h"
+#include "erelong/timers/manual_clock.h"
+#include "tests/explore/scenario.h"
+
+namespace erelong::explore {
+namespace {
+
+constexpr absl::Duration kPause = absl::Milliseconds(1);
+
+// A call that ends when `work` does.
+Future<Value> Occupy(ConcurrencyLimiter& limiter, Pending& work) {
+  return limiter.Run(Inline(), [&work] { return work.Take(); });
+}
+
+// A call that ends at once, with how many have run. Calls that overlap race.
+Future<Value> Count(ConcurrencyLimiter& limiter, Value& calls) {
+  return limiter.Run(Inline(), [&calls] { return ++calls; });
+}
+
+Future<Value> Pace(RateLimiter& limiter, ManualClock& clock) {
+  return WithTimer(clock.timer(), [&] {
+    return limiter.Run(Inline(), [&clock] { return clock.Now().nanos(); });
+  });
+}
+
+// Attempts of which the first is `work`, and the others yield 2 at once.
+class Attempts {
+ public:
+  explicit Attempts(Pending& work) : work_(work) {}
+
+  auto Function() {
+    return [this] {
+      return started_.fetch_add(1) == 0 ? work_.Take() : Ready(Value{2});
+    };
+  }
+
+  int started() const { return started_.load(); }
+
+ private:
+  Pending& work_;
+  internal::Atomic<int> started_{0};
+};
+
+Future<Value> Hedged(Attempts& attempts, ManualClock& clock) {
+  return WithTimer(clock.timer(), [&] {
+    return Hedge(Inline(), {.delay = kPause}, attempts.Function());
+  });
+}
+
+SCENARIO(ConcurrencyLimiter, CallsFromTwoThreadsDoNotOverlap, 2) {
+  ConcurrencyLimiter limiter({.max_running = 1});
+  Value calls = 0;
+  const auto call = [&] { Require(Count(limiter, calls).BlockingGet().ok()); };
+  Concurrently(call, call);
+  Require(calls == 2 && limiter.running() == 0);
+}
+
+SCENARIO(ConcurrencyLimiter, APermitPassesAWaiterThatIsCancelled, 2) {
+  ConcurrencyLimiter limiter({.max_running = 1});
+  Pending work;
+  Value calls = 0;
+  Future<Value> running = Occupy(limiter, work);
+  Future<Value> leaves = Count(limiter, calls);
+  Future<Value> stays = Count(limiter, calls);
+  Concurrently([&] { work.promise.Set(1); }, [&] { leaves = {}; });
+  Require(Holds(ResultOf(stays), calls));
+  Require(limiter.running() == 0 && limiter.queued() == 0);
+}
+
+SCENARIO(ConcurrencyLimiter, IsDestroyedWhileAPermitPasses, 2) {
+  std::optional<ConcurrencyLimiter> limiter(
+      std::in_place, ConcurrencyLimiterOptions{.max_running = 1});
+  Pending work;
+  Value calls = 0;
+  Future<Value> running = Occupy(*limiter, work);
+  Future<Value> waiting = Count(*limiter, calls);
+  Concurrently([&] { work.promise.Set(1); }, [&] { limiter.reset(); });
+  Require(Holds(ResultOf(waiting), 1));
+}
+
+SCENARIO(ConcurrencyLimiter, AbandonedWorkEndsAsItsTimeoutFires, 2) {
+  ManualClock clock;
+  ConcurrencyLimiter limiter({.max_running = 1});
+  Promise<Value> promise;
+  Value calls = 0;
+  Future<Value> running = WithTimer(clock.timer(), [&] {
+    return limiter.Run(Inline(), [&] {
+      Pending work;
+      promise = work.promise;
+      return Within(work.Take(), kPause);
+    });
+  });
+  Future<Value> waiting = Count(limiter, calls);
+  Concurrently([&] { clock.Advance(kPause); },
+               [&] {
+                 Require(calls == 0);
+                 promise.Set(1);
+               });
+  const Result<Value> result = ResultOf(running);
+  Require(Holds(result, 1) || IsTimedOut(result));
+  Require(Holds(ResultOf(waiting), 1) && limiter.running() == 0);
+}
+
+SCENARIO(RateLimiter, CallsFromTwoThreadsStartApart, 2) {
+  ManualClock clock;
+  RateLimiter limiter({.per_second = 1});
+  Future<Value> first;
+  Future<Value> second;
+  Concurrently([&] { first = Pace(limiter, clock); },
+               [&] { second = Pace(limiter, clock); });
+  Require(first.ready() != second.ready());
+  clock.Advance(absl::Seconds(1));
+  Require(ResultOf(first).ok() && ResultOf(second).ok());
+}
+
+SCENARIO(RateLimiter, ATurnPassesAWaiterThatIsCancelled, 2) {
+  ManualClock clock;
+  RateLimiter limiter({.per_second = 1});
+  Require(Pace(limiter, clock).ready());
+  Future<Value> leaves = Pace(limiter, clock);
+  Future<Value> stays = Pace(limiter, clock);
+  Concurrently([&] { clock.Advance(absl::Seconds(1)); }, [&] { leaves = {}; });
+  clock.Advance(absl::Seconds(1));
+  Require(ResultOf(stays).ok() && limiter.queued() == 0);
+}
+
+SCENARIO(Hedge, ASuccessRacesWithTheDelay, 2) {
+  ManualClock clock;
+  Pending work;
+  Attempts attempts(work);
+  Future<Value> future = Hedged(attempts, clock);
+  Concurrently([&] { work.promise.Set(1); }, [&] { clock.Advance(kPause); });
+  const Result<Value> result = ResultOf(future);
+  Require(Holds(result, 1) || Holds(result, 2));
+}
+
+SCENARIO(Hedge, AFailureAndTheDelayStartOneBackup, 2) {
+  ManualClock clock;
+  Pending work;
+  Attempts attempts(work);
+  Future<Value> future = Hedged(attempts, clock);
+  Concurrently([&] { work.promise.Set(absl::UnavailableError("down")); },
+               [&] { clock.Advance(kPause); });
+  Require(Holds(ResultOf(future), 2) && attempts.started() == 2);
+}
+
+SCENARIO(Hedge, CancelRacesWithAFailure, 2) {
+  ManualClock clock;
+  Pending work;
+  Attempts attempts(work);
+  Future<Value> future = Hedged(attempts, clock);
+  Concurrently([&] { work.promise.Set(absl::UnavailableError("down")); },
+               [&] { future.Cancel(); });
+  const Result<Value> result = ResultOf(future);
+  Require(Holds(result, 2) || IsCancelled(result));
+  Require(clock.timer().pending() == 0);
+}
+
+SCENARIO(Retry, CancelRacesWithAFailureAndLeavesNoPause, 3) {
+  ManualClock clock;
+  Pending work;
+  Attempts attempts(work);
+  Future<Value> future = WithTimer(clock.timer(), [&] {
+    return Retry(Inline(), {.jitter = 0}, attempts.Function());
+  });
+  Concurrently([&] { work.promise.Set(absl::UnavailableError("down")); },
+               [&] { future.Cancel(); });
+  Require(!ResultOf(future).ok() && attempts.started() == 1);
+  Require(clock.timer().pending() == 0);
+}
+
+}  // namespace
+}  // namespace erelong::explore
