@@ -28,6 +28,12 @@
 #include "erelong/futures/future.h"
 #include "erelong/futures/internal/mapping.h"
 
+// g++ 12 warns about any coroutine in a header whose frame holds a lambda's type.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 namespace erelong {
 
 enum class Repeat : uint8_t { kAgain, kDone };
@@ -102,5 +108,9 @@ Future<internal::VectorOf<T>> MapConcurrent(
 }
 
 }  // namespace erelong
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
 
 #endif  // ERELONG_FUTURES_LOOP_H_

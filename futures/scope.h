@@ -10,8 +10,9 @@
 //   pool.Shutdown();
 //
 // A scope counts every promise, stage and coroutine made under Run(), also
-// those that are detached or that a timeout abandoned. Scopes nest.
-// Thread-safe.
+// those that are detached or that a timeout abandoned. It does not count stages
+// attached to the future that Run() returns, so send the reply inside it.
+// Scopes nest. Thread-safe.
 
 #ifndef ERELONG_FUTURES_SCOPE_H_
 #define ERELONG_FUTURES_SCOPE_H_

@@ -18,6 +18,12 @@
 #include "erelong/futures/coroutine.h"
 #include "erelong/futures/future.h"
 
+// g++ 12 warns about any coroutine in a header whose frame holds a lambda's type.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 namespace erelong::internal {
 
 // Behind MapConcurrent(): up to `limit` lanes, each taking the next item.
@@ -115,5 +121,9 @@ class Mapping {
 };
 
 }  // namespace erelong::internal
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
 
 #endif  // ERELONG_FUTURES_INTERNAL_MAPPING_H_

@@ -27,6 +27,14 @@
 #include "tests/compose/support.h"
 
 namespace erelong {
+
+// Outside the unnamed namespace, where g++ 12 is apt to warn of its lambdas.
+Future<void> LoopAndMap() {
+  return Loop(Inline(), [] { return Repeat::kDone; }).Then(Inline(), [] {
+    return MapConcurrent(Inline(), std::vector{1}, 1, [](int) {});
+  });
+}
+
 namespace {
 
 using ::testing::ElementsAre;
@@ -309,6 +317,10 @@ TEST_F(LoopTest, GivesTheValueOfAMutableMoveOnlyCoroutineLambda) {
                      co_return std::move(count);
                    }),
               SucceedsWith(Pointee(3)));
+}
+
+TEST_F(LoopTest, TakesLambdasFromAFunctionWithExternalLinkage) {
+  EXPECT_THAT(LoopAndMap(), Succeeds());
 }
 
 TEST_F(LoopTest, StopsAtTheFirstError) {
