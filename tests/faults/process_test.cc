@@ -23,6 +23,7 @@
 #include <vector>
 
 #include "absl/base/config.h"
+#include "absl/base/no_destructor.h"
 #include "absl/log/absl_check.h"
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
@@ -138,9 +139,10 @@ void OnTimeout(Timer& timer, Fn fn) {
 TEST_F(ProcessDeathTest, WithEveryStandbyBlockedTimeoutsAreLateButNotLost) {
   ExpectCleanExit([] {
     Timer& timer = DefaultTimer();
-    auto* gates = new std::vector<Gate>(1 + TimerOptions().standby_threads);
+    static absl::NoDestructor<std::vector<Gate>> gates(
+        1 + TimerOptions().standby_threads);
     for (Gate& gate : *gates) {
-      OnTimeout(timer, [gates, &gate] { gate.Block(); });
+      OnTimeout(timer, [&gate] { gate.Block(); });
       gate.WaitUntilReached();
     }
     std::array<Work<>, 3> work;
