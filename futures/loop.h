@@ -28,7 +28,8 @@
 #include "erelong/futures/future.h"
 #include "erelong/futures/internal/mapping.h"
 
-// g++ 12 warns about any coroutine in a header whose frame holds a lambda's type.
+// g++ 12 warns about any coroutine in a header whose frame holds a lambda's
+// type.
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wsubobject-linkage"
