@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <deque>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -29,6 +30,9 @@ using internal::Atomic;
 using internal::Lane;
 using internal::TaskNode;
 using internal::Thread;
+
+// Whether this thread has submitted a task, to any pool, since it last asked.
+constinit thread_local bool submitted_here = false;
 
 absl::Status Validate(const ThreadPoolOptions& options) {
   if (options.max_queued.value_or(1) < 1) {
@@ -71,6 +75,7 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     if (!TakePlace(admission)) {
       return Refuse(closed_.load() ? closed_error_ : full_error_);
     }
+    submitted_here = true;
     Atomic<uint32_t>* sleeper = nullptr;
     if (!LaneAt(internal::ThreadNumber()).Push(task, [&] {
           sleeper = idle_.Rouse();
@@ -186,15 +191,16 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     }
   }
 
-  TaskNode* Pop(Lane& lane) const {
-    return options_.threads == 1 ? lane.PopAlone() : lane.Pop();
+  TaskNode* Pop(size_t index, Lane::Reach reach) {
+    Lane& lane = LaneAt(index);
+    return options_.threads == 1 ? lane.PopAlone(reach) : lane.Pop(reach);
   }
 
   // Tries each lane once, from the one after `lane`, which it moves along.
   TaskNode* Scan(size_t& lane) {
     for (size_t left = lanes_.size(); left > 0; --left) {
       if (LaneAt(++lane).size() == 0) continue;
-      if (TaskNode* task = Pop(LaneAt(lane))) return task;
+      if (TaskNode* task = Pop(lane, Lane::Reach::kBack)) return task;
     }
     return nullptr;
   }
@@ -230,7 +236,12 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
         task->Run();
         // Release pairs with the acquire in stats().
         worker.executed.store(++executed, std::memory_order_release);
-      } while (++turn < kTurn && (task = Pop(LaneAt(lane))) != nullptr);
+      } while (++turn < kTurn &&
+               (task = Pop(lane, Lane::Reach::kFront)) != nullptr);
+      // Tasks that come singly, or that submit others, may be links of a chain,
+      // which waiting would only slow.
+      const bool chain = std::exchange(submitted_here, false) || turn == 1;
+      budget.LetBatchGrow(!chain && turn < kTurn);
     }
   }
 

@@ -30,15 +30,18 @@ class Lane {
     return true;
   }
 
-  // Null if the lane is empty.
-  TaskNode* Pop() {
+  // Whether Pop() may go to the back, whose cache line the submitters need.
+  enum class Reach : bool { kFront, kBack };
+
+  // Null if there is no task within reach.
+  TaskNode* Pop(Reach reach) {
     const std::lock_guard lock(front_.lock);
-    return PopAlone();
+    return PopAlone(reach);
   }
 
   // Pop(), for a lane that only one thread ever pops.
-  TaskNode* PopAlone() {
-    if (front_.tasks.empty() && size() != 0) {
+  TaskNode* PopAlone(Reach reach) {
+    if (reach == Reach::kBack && front_.tasks.empty() && size() != 0) {
       const std::lock_guard lock(back_.lock);
       front_.tasks.Splice(back_.tasks);
     }

@@ -37,7 +37,19 @@ class SpinBudget {
     return nullptr;
   }
 
+  // Call before each look for tasks. A worker that keeps pace with a stream of
+  // short tasks takes the queue's cache line from the submitter for each one.
+  // So while they come in small batches, it looks only once in a while.
+  void LetBatchGrow(bool batch_was_small) {
+    if (!has_other_cores_ || !batch_was_small) return;
+    Nanos now;
+    while ((now = MonotonicNow()) < next_look_) Backoff(0);
+    next_look_ = now + kLookInterval;
+  }
+
  private:
+  // Less than a wake-up takes.
+  static constexpr Nanos kLookInterval = 3'000;
   // Longer than a wake-up takes, so that two pools which hand work back and
   // forth can find their way from sleeping to polling.
   static constexpr int kPolls = 512;
@@ -46,6 +58,7 @@ class SpinBudget {
   const bool has_other_cores_ = UsableCores() > 1;
   int skips_left_ = 0;
   int penalty_ = 0;
+  Nanos next_look_ = 0;
 };
 
 }  // namespace erelong::internal
