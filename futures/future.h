@@ -49,6 +49,12 @@ concept TakesValue = internal::Accepts<Fn, internal::ValueArgument<T>>;
 template <typename Fn, typename T>
 concept TakesResult = internal::Accepts<Fn, internal::ResultArgument<T>>;
 
+// A function that looks at a Result<T>, and returns nothing.
+template <typename Fn, typename T>
+concept Observes = requires(std::decay_t<Fn> fn, const Result<T>& result) {
+  { std::move(fn)(result) } -> std::same_as<void>;
+};
+
 // A function that turns an error into a T, a Future<T> or another error.
 template <typename Fn, typename T>
 concept Recovers =
@@ -111,13 +117,15 @@ class [[nodiscard(
   template <typename Fn>
   Future Observe(Executor executor, Fn&& fn, Site site = Site::current()) && {
     static_assert(
-        requires(std::decay_t<Fn> stored, const Result<T>& result) {
-          { std::move(stored)(result) } -> std::same_as<void>;
-        },
+        Observes<Fn, T>,
         "Observe() needs a function that takes a const Result<T>& and returns "
         "void; Handle() can change the result");
-    return Append<T, Trigger::kAlways, internal::Watch<T, std::decay_t<Fn>>>(
-        executor, std::forward<Fn>(fn), site);
+    if constexpr (Observes<Fn, T>) {
+      return Append<T, Trigger::kAlways, internal::Watch<T, std::decay_t<Fn>>>(
+          executor, std::forward<Fn>(fn), site);
+    } else {
+      return {};
+    }
   }
 
   // Calls `fn(Result<T>)`, and yields what that returns.
@@ -160,10 +168,10 @@ class [[nodiscard(
   }
 
   // clang-format off
-  void Then(auto&&...) & = delete;     // It consumes: std::move(future).Then().
-  void Recover(auto&&...) & = delete;  // It consumes: use std::move(future).
-  void Observe(auto&&...) & = delete;  // It consumes: use std::move(future).
-  void Handle(auto&&...) & = delete;   // It consumes: use std::move(future).
+  auto Then(auto&&...) & = delete;     // It consumes: std::move(future).Then().
+  auto Recover(auto&&...) & = delete;  // It consumes: use std::move(future).
+  auto Observe(auto&&...) & = delete;  // It consumes: use std::move(future).
+  auto Handle(auto&&...) & = delete;   // It consumes: use std::move(future).
   void Finally(auto&&...) & = delete;  // It consumes: use std::move(future).
   void Detach() & = delete;            // It consumes: use std::move(future).
   // clang-format on
