@@ -67,7 +67,9 @@ struct Futures {
 
   static void RunChain(int stages, int value) {
     auto [promise, future] = MakePromise<int>();
-    Increments(std::move(future), stages - 1).Then(Inline(), kConsume).Detach();
+    Increments(std::move(future), stages - 1)
+        .Finally(Inline(),
+                 [](absl::StatusOr<int> result) { kConsume(*result); });
     promise.Set(value);
   }
 
