@@ -53,8 +53,8 @@ Future<T> Hedge(Executor executor, const HedgeOptions& options, Fn fn,
                 "Hedge() may call its function on several threads at once, so "
                 "it must not be mutable");
   return internal::Restore<T>(internal::StartHedge(
-      options,
-      {std::move(executor), internal::EraseRepeatable(std::move(fn)), site}));
+      options, {std::move(executor),
+                internal::EraseFunction<Fn&>(std::move(fn)), site}));
 }
 
 }  // namespace erelong

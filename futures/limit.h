@@ -16,6 +16,7 @@
 #include <cstdint>
 #include <memory>
 #include <source_location>
+#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -55,7 +56,8 @@ class ConcurrencyLimiter {
       std::source_location site = std::source_location::current()) {
     return internal::Restore<internal::ValueOf<FutureOf<Fn>>>(
         Admit({std::move(executor),
-               internal::EraseOneShot(std::forward<Fn>(fn)), site}));
+               internal::EraseFunction<std::decay_t<Fn>>(std::forward<Fn>(fn)),
+               site}));
   }
 
   int64_t running() const;
@@ -96,7 +98,8 @@ class RateLimiter {
       std::source_location site = std::source_location::current()) {
     return internal::Restore<internal::ValueOf<FutureOf<Fn>>>(
         Admit({std::move(executor),
-               internal::EraseOneShot(std::forward<Fn>(fn)), site}));
+               internal::EraseFunction<std::decay_t<Fn>>(std::forward<Fn>(fn)),
+               site}));
   }
 
   int64_t queued() const;

@@ -74,9 +74,9 @@ class Retrying : public Attempts {
     if (is_last || HasSucceeded(attempt)) return attempt;
     return std::move(attempt).Recover(
         Inline(),
-        [self](absl::Status error) {
+        [self = self](absl::Status error) {
           return self->PauseAfter(std::move(error))
-              .Then(Inline(), [self] { return Round(self); }, {});
+              .Then(Inline(), [self = self] { return Round(self); }, {});
         },
         {});
   }

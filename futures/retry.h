@@ -59,8 +59,8 @@ template <std::invocable Fn,
 Future<T> Retry(Executor executor, const RetryOptions& options, Fn fn,
                 std::source_location site = std::source_location::current()) {
   return internal::Restore<T>(internal::StartRetry(
-      options,
-      {std::move(executor), internal::EraseRepeatable(std::move(fn)), site}));
+      options, {std::move(executor),
+                internal::EraseFunction<Fn&>(std::move(fn)), site}));
 }
 
 }  // namespace erelong

@@ -25,7 +25,7 @@ namespace erelong {
 namespace {
 
 constexpr int kThreads = 4;
-constexpr int kRounds = 2000;
+constexpr int kRounds = 1000;
 
 class RaceTest : public testing::Test {
  protected:

@@ -5,6 +5,7 @@
 #define ERELONG_FUTURES_INTERNAL_POLICIES_ATTEMPTS_H_
 
 #include <atomic>
+#include <concepts>
 #include <memory>
 #include <source_location>
 #include <utility>
@@ -26,10 +27,11 @@ class Attempts {
       : job_(std::move(job)),
         tokens_(budget != nullptr ? budget->tokens_ : nullptr) {}
 
-  static Future<Opaque> Start(const std::shared_ptr<Attempts>& self) {
+  template <std::derived_from<Attempts> Self>
+  static Future<Opaque> Start(const std::shared_ptr<Self>& self) {
     return Async(
         self->job_.executor,
-        [self] {
+        [self = self] {
           // Relaxed: the attempt's result orders this before TakeCalled().
           self->called_.store(true, std::memory_order_relaxed);
           return self->job_.fn();
@@ -47,6 +49,11 @@ class Attempts {
   // Pays the budget if `result`, that of the whole call, is a success.
   Future<Opaque> EarnFrom(Future<Opaque> result) const {
     if (!tokens_) return result;
+    // Spares a copy of the pointer, whose count all callers share.
+    if (HasSucceeded(result)) {
+      tokens_->Earn();
+      return result;
+    }
     return ObserveStatus(std::move(result),
                          [tokens = tokens_](const absl::Status& status) {
                            if (status.ok()) tokens->Earn();

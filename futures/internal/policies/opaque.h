@@ -4,14 +4,13 @@
 #ifndef ERELONG_FUTURES_INTERNAL_POLICIES_OPAQUE_H_
 #define ERELONG_FUTURES_INTERNAL_POLICIES_OPAQUE_H_
 
-#include <functional>
 #include <source_location>
+#include <type_traits>
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/call.h"
 
 namespace erelong::internal {
 
@@ -33,18 +32,23 @@ Future<T> Restore(Future<Opaque> future) {
   return Access::Wrap<T>(Access::Release(std::move(future)));
 }
 
-// Must outlive the futures that it returns, since they may be its coroutines.
+// To be called by a stage, which catches what it throws and keeps it alive for
+// the sake of a coroutine.
 using OpaqueFunction = absl::AnyInvocable<Future<Opaque>()>;
 
-template <typename Fn>
-OpaqueFunction EraseRepeatable(Fn fn) {
-  return [fn = std::move(fn)]() mutable { return Erase(Call(std::ref(fn))); };
-}
-
-template <typename Fn>
-OpaqueFunction EraseOneShot(Fn&& fn) {
-  return [fn = std::forward<Fn>(fn)]() mutable {
-    return Erase(Call(std::move(fn)));
+// `Qualified` is how to call it: `Fn&` repeatedly, or `Fn` once.
+template <typename Qualified, typename Fn>
+OpaqueFunction EraseFunction(Fn&& fn) {
+  return [stored = std::forward<Fn>(fn)]() mutable {
+    using Returned = std::invoke_result_t<Qualified>;
+    if constexpr (IsFuture<Returned>) {
+      return Erase(static_cast<Qualified&&>(stored)());
+    } else if constexpr (std::is_void_v<Returned>) {
+      static_cast<Qualified&&>(stored)();
+      return Erase(Ready());
+    } else {
+      return Erase(Ready(static_cast<Qualified&&>(stored)()));
+    }
   };
 }
 

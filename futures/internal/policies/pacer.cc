@@ -56,7 +56,7 @@ Future<Opaque> Pacer::Admit(const Self& self, Job&& job) {
   Future<Permit> granted = PermitQueue::Acquire(self->turnstile_, job.site);
   return std::move(granted).Then(
       Inline(),
-      [self, job = std::move(job)](Permit turn) mutable {
+      [self = self, job = std::move(job)](Permit turn) mutable {
         return StartWhenDue(self, std::move(turn), std::move(job));
       },
       {});
@@ -88,7 +88,7 @@ Future<Opaque> Pacer::StartWhenDue(const Self& self, Permit turn, Job&& job) {
   Future<void> woken = WithinOr(std::move(moved), due, job.site);
   return std::move(woken).Then(
       Inline(),
-      [self, turn = std::move(turn), job = std::move(job)]() mutable {
+      [self = self, turn = std::move(turn), job = std::move(job)]() mutable {
         return StartWhenDue(self, std::move(turn), std::move(job));
       },
       {});
