@@ -294,7 +294,10 @@ bool OtherThreadsSleep() {
 template <typename Fn>
 void InAFork(Fn fn) {
   // A running thread may hold a lock, which the child would find held for ever.
-  while (!OtherThreadsSleep() || !OtherThreadsSleep()) sched_yield();
+  // One look may miss a thread that is woken behind it.
+  for (int looks = 0; looks < 2; sched_yield()) {
+    looks = OtherThreadsSleep() ? looks + 1 : 0;
+  }
   const pid_t child = fork();
   ABSL_PCHECK(child >= 0);
   if (child == 0) {

@@ -245,6 +245,7 @@ void Run() {
   Service service;
   {
     std::vector<std::jthread> clients;
+    clients.reserve(kClients);
     for (uint32_t i = 0; i < kClients; ++i) {
       clients.emplace_back([&, i](const std::stop_token& stop) {
         const std::mt19937 random(absl::GetFlag(FLAGS_seed) * kClients + i);

@@ -271,7 +271,7 @@ using ValueTest = SimulatedTest;
 
 // Takes `value` through every kind of stage, each of which calls `check`.
 template <typename T, typename Check>
-Result<T> Tour(const Executor& executor, T value, Check check) {
+Result<T> Tour(const Executor& executor, T&& value, Check check) {
   const auto pass = [check](T&& passing) {
     check(passing);
     return std::move(passing);
@@ -286,7 +286,7 @@ Result<T> Tour(const Executor& executor, T value, Check check) {
           .Then(executor, [&](T&& passing) {
             return Ready(std::move(passing)).Then(executor, pass);
           });
-  work.promise.Set(std::move(value));
+  work.promise.Set(std::forward<T>(value));
   return future.BlockingGet();
 }
 
