@@ -107,10 +107,7 @@ class ShareState final : public Continuation,
       return Guard([this] { return copy_(outcome_); }, Outcome::Error);
     }
     copied_.store(true, std::memory_order_relaxed);
-    // The consumer may be cancelled at any moment, and the producer was not.
-    const Outcome copy = outcome_.CopyError();
-    copy.ChooseReporting(Reporting::kAlways);
-    return copy;
+    return outcome_.CopyError();
   }
 
   // Needs the lock, and !ready(), which keeps the producer alive.
