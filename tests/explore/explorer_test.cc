@@ -244,6 +244,14 @@ TEST(Explorer, FindsALivelock) {
       1, "livelock");
 }
 
+TEST(Explorer, LetsTimePassForAThreadThatSpinsOnTheClock) {
+  ExpectCorrect([] {
+    const internal::Nanos end = MonotonicNow() + 3000;
+    while (MonotonicNow() < end) internal::Backoff(0);
+    Require(IdleTime() == 0);
+  });
+}
+
 TEST(Explorer, FindsARelianceOnNoSpuriousFailure) {
   ExpectFound(
       [] {

@@ -43,7 +43,7 @@ def run(tree: Path, *command: str) -> subprocess.CompletedProcess[str]:
 
 def first_failure(tree: Path, depths: tuple[int, ...]) -> str | None:
     """Builds and runs the scenarios. Returns the first that fails, and how."""
-    build = run(tree, "tools/bazelw", "build", SCENARIOS)
+    build = run(tree, "tools/bazelw", "build", "--noshow_progress", SCENARIOS)
     if build.returncode != 0:
         sys.exit(build.stderr)
     for depth in depths:

@@ -12,6 +12,7 @@ namespace erelong::explore {
 namespace {
 
 constexpr int64_t kStartTime = 1'000'000'000;
+constexpr int64_t kSpinTime = 500;
 constexpr int kMaxSteps = 50'000;
 
 bool HasEnded(const Scheduler::Thread& thread) {
@@ -159,10 +160,13 @@ void Scheduler::Reschedule(const void* atomic) {
 
 // Makes a thread ready, or stops.
 void Scheduler::Unstall() {
-  // Spinners take turns, since a loop may give up by itself.
+  // Spinners take turns, since a loop may give up by itself, or watch the
+  // clock.
   for (int i = 1; i <= thread_count_; ++i) {
     Thread& thread = threads_[(current_->id + i) % thread_count_];
-    if (thread.state == State::kSpinning) return Nudge(1U << thread.id);
+    if (thread.state != State::kSpinning) continue;
+    MoveClockTo(now_ + kSpinTime);
+    return Nudge(1U << thread.id);
   }
   if (const Thread* sleeper = FirstToTimeOut()) {
     idle_time_ += sleeper->deadline - now_;

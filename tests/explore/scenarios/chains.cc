@@ -99,6 +99,18 @@ SCENARIO(Promise, SetRacesWithCancel, 4) {
   Require(Holds(result, 2) || IsCancelled(result));
 }
 
+SCENARIO(Promise, AStageDestroysThePromiseThatIsBeingSetDuringCancel, 3) {
+  Pending outer;
+  Pending inner;
+  Future<Value> future = Sequence(
+      outer.Take(), inner.Take().Observe(Inline(), [&](const Result<Value>&) {
+        inner.promise = {};
+      }));
+  outer.promise.Set(1);
+  Concurrently([&] { inner.promise.Set(2); }, [&] { future.Cancel(); });
+  Require(Holds(ResultOf(future), 2));
+}
+
 SCENARIO(Hook, CompletionDestroysOneThatIsBeingAdded, 4) {
   Pending work;
   int hooks = 0;

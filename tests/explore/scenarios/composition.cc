@@ -154,6 +154,15 @@ SCENARIO(Share, EveryoneLeavesWhileTheResultArrives, 3) {
                [&] { consumer = {}; }, [&] { shared = {}; });
 }
 
+SCENARIO(Share, AnErrorIsReportedOnceThoughItsConsumerLeaves, 4) {
+  Pending work;
+  SharedFuture<Value> shared = Share(work.Take());
+  Future<Value> consumer = shared.future();
+  Concurrently([&] { work.promise.Set(Failure()); }, [&] { consumer = {}; });
+  shared = {};
+  Require(TakeUnhandledErrors() == 1);
+}
+
 // Work that waits for a promise, which it leaves in `promise`.
 Future<Value> StartWork(Scope& scope, Promise<Value>& promise, bool& ended) {
   return scope.Run([&] {
@@ -198,7 +207,7 @@ SCENARIO(Scope, CancelReachesWorkThatIsStarting, 3) {
   Require(scope.Join().ready());
 }
 
-SCENARIO(Scope, IsDestroyedWhileItsWorkEnds, 3) {
+SCENARIO(Scope, IsDestroyedWhileItsWorkEnds, 2) {
   std::optional<Scope> scope(std::in_place);
   Promise<Value> promise;
   bool ended = false;

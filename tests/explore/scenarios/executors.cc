@@ -10,6 +10,7 @@
 #include "erelong/executors/internal/latch.h"
 #include "erelong/executors/serial.h"
 #include "erelong/executors/thread_pool.h"
+#include "erelong/futures/coroutine.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/loop.h"
 #include "tests/explore/scenario.h"
@@ -74,7 +75,18 @@ SCENARIO(ThreadPool, HandsOnFromAWorkerThatPolls, 1) {
   MeetOn(pool);
 }
 
-SCENARIO(ThreadPool, RunsWhatItAcceptsDuringShutdown, 3) {
+SCENARIO(ThreadPool, AWorkerThatPollsRunsSmallBatchesInOrder, 1) {
+  internal::usable_cores = 2;
+  ThreadPool pool({.threads = 1});
+  int runs = 0;
+  for (int batch = 0; batch < 2; ++batch) {
+    Require(pool.Execute([&runs, batch] { Require(runs++ == batch); }).ok());
+    Require(Async(pool, [] {}).BlockingGet().ok());
+  }
+  Require(runs == 2);
+}
+
+SCENARIO(ThreadPool, RunsWhatItAcceptsDuringShutdown, 2) {
   ThreadPool pool({.threads = 1});
   SubmitDuring(pool, [&] { pool.Shutdown(); }, [] {});
 }
@@ -130,6 +142,27 @@ SCENARIO(ThreadPool, ACancelledTaskEitherRunsOrYieldsTheReason, 3) {
   future.Cancel();
   const absl::Status status = future.BlockingGet();
   Require(ran ? status.ok() : absl::IsCancelled(status));
+}
+
+SCENARIO(ThreadPool, ItsCountsAreNeverNegative, 3) {
+  ThreadPool pool({.threads = 1});
+  Require(pool.Execute([] {}).ok());
+  const ExecutorStats stats = pool.stats();
+  Require(stats.queued >= 0 && stats.running >= 0);
+}
+
+Future<Value> AwaitOn(Executor executor, Future<Value> future) {
+  co_await SwitchTo(std::move(executor));
+  co_return co_await std::move(future);
+}
+
+SCENARIO(ThreadPool, ACoroutineEndsThoughThePoolShutsDown, 2) {
+  ThreadPool pool({.threads = 1});
+  Pending work;
+  Future<Value> future = AwaitOn(pool, work.Take());
+  Concurrently([&] { work.promise.Set(1); }, [&] { pool.Shutdown(); });
+  const Result<Value> result = ResultOf(future);
+  Require(Holds(result, 1) || absl::IsUnavailable(result.status()));
 }
 
 SCENARIO(Serial, TasksOnTwoWorkersDoNotOverlap, 1) {

@@ -1,5 +1,6 @@
 // Limiters, retries and hedges.
 
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -59,7 +60,7 @@ Future<Value> Hedged(Attempts& attempts, ManualClock& clock) {
   });
 }
 
-SCENARIO(ConcurrencyLimiter, CallsFromTwoThreadsDoNotOverlap, 2) {
+SCENARIO(ConcurrencyLimiter, CallsFromTwoThreadsDoNotOverlap, 3) {
   ConcurrencyLimiter limiter({.max_running = 1});
   Value calls = 0;
   const auto call = [&] { Require(Count(limiter, calls).BlockingGet().ok()); };
@@ -67,7 +68,7 @@ SCENARIO(ConcurrencyLimiter, CallsFromTwoThreadsDoNotOverlap, 2) {
   Require(calls == 2 && limiter.running() == 0);
 }
 
-SCENARIO(ConcurrencyLimiter, APermitPassesAWaiterThatIsCancelled, 2) {
+SCENARIO(ConcurrencyLimiter, APermitPassesAWaiterThatIsCancelled, 3) {
   ConcurrencyLimiter limiter({.max_running = 1});
   Pending work;
   Value calls = 0;
@@ -79,7 +80,7 @@ SCENARIO(ConcurrencyLimiter, APermitPassesAWaiterThatIsCancelled, 2) {
   Require(limiter.running() == 0 && limiter.queued() == 0);
 }
 
-SCENARIO(ConcurrencyLimiter, IsDestroyedWhileAPermitPasses, 2) {
+SCENARIO(ConcurrencyLimiter, IsDestroyedWhileAPermitPasses, 3) {
   std::optional<ConcurrencyLimiter> limiter(
       std::in_place, ConcurrencyLimiterOptions{.max_running = 1});
   Pending work;
@@ -113,7 +114,7 @@ SCENARIO(ConcurrencyLimiter, AbandonedWorkEndsAsItsTimeoutFires, 2) {
   Require(Holds(ResultOf(waiting), 1) && limiter.running() == 0);
 }
 
-SCENARIO(RateLimiter, CallsFromTwoThreadsStartApart, 2) {
+SCENARIO(RateLimiter, CallsFromTwoThreadsStartApart, 3) {
   ManualClock clock;
   RateLimiter limiter({.per_second = 1});
   Future<Value> first;
@@ -166,6 +167,39 @@ SCENARIO(Hedge, CancelRacesWithAFailure, 2) {
   const Result<Value> result = ResultOf(future);
   Require(Holds(result, 2) || IsCancelled(result));
   Require(clock.timer().pending() == 0);
+}
+
+SCENARIO(Hedge, EndsWhenTwoAttemptsFailAtOnce, 2) {
+  ManualClock clock;
+  std::array<Pending, 3> works;
+  internal::Atomic<int> started{0};
+  Future<Value> future = WithTimer(clock.timer(), [&] {
+    return Hedge(Inline(), {.delay = kPause, .max_attempts = 3},
+                 [&] { return works[started.fetch_add(1)].Take(); });
+  });
+  clock.Advance(kPause);
+  works[2].promise.Set(2);
+  Concurrently([&] { works[0].promise.Set(absl::UnavailableError("down")); },
+               [&] { works[1].promise.Set(Failure()); });
+  Require(ResultOf(future).ok() == (started.load() == 3));
+  Require(clock.timer().pending() == 0);
+}
+
+SCENARIO(Retry, TwoCallsCannotSpendTheSameToken, 2) {
+  ManualClock clock;
+  RetryBudget budget({.max_tokens = 1});
+  const auto call = [&](Future<void>& future) {
+    future = WithTimer(clock.timer(), [&] {
+      return Retry(Inline(), {.jitter = 0, .budget = &budget},
+                   [] { return absl::UnavailableError("down"); });
+    });
+  };
+  Future<void> first;
+  Future<void> second;
+  Concurrently([&] { call(first); }, [&] { call(second); });
+  Require(clock.timer().pending() == 1);
+  clock.Advance(absl::Seconds(1));
+  Require(!ResultOf(first).ok() && !ResultOf(second).ok());
 }
 
 SCENARIO(Retry, CancelRacesWithAFailureAndLeavesNoPause, 3) {

@@ -232,6 +232,17 @@ SCENARIO(Within, SetRacesWithTheTimersDestruction, 3) {
   Require(Holds(result, 1) || absl::IsUnavailable(result.status()));
 }
 
+SCENARIO(Sleep, StartsTheTimerAsItIsDestroyed, 2) {
+  std::optional<Timer> timer(std::in_place, Standbys(1));
+  Pending work;
+  Future<void> future = WithTimer(*timer, [&] {
+    return work.Take().Then(Inline(), [](Value) { return Sleep(kLimit); });
+  });
+  Concurrently([&] { work.promise.Set(1); }, [&] { timer.reset(); });
+  const absl::Status status = ResultOf(future);
+  Require(status.ok() || absl::IsUnavailable(status));
+}
+
 SCENARIO(WithinOr, TheFallbackIsUsedOrDestroyed, 2) {
   ManualClock clock;
   Pending work;
