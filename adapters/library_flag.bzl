@@ -1,6 +1,6 @@
 """The flag through which an adapter gets the library that it adapts."""
 
-load("//executors/internal:build_error.bzl", "build_error")
+load("//tools:build_error.bzl", "build_error")
 
 def library_flag(name, example):
     """Declares a label flag, which other repositories must set.
