@@ -1,17 +1,21 @@
 # Joins the ```cpp blocks of Markdown files into one translation unit, each in a
-# namespace of its own. `includes` lists the headers that come first.
+# namespace of its own unless its fence says "cpp global". `includes`
+# lists the headers that come first.
 
 BEGIN {
   count = split(includes, headers, " ")
   for (i = 1; i <= count; ++i) print "#include \"" headers[i] "\""
 }
 
-inside && /^```/ { inside = 0; body = body "}\n" }
+inside && /^```/ { inside = 0; body = body (global ? "" : "}\n") }
 inside && /^#include/ { print; body = body "\n"; next }
 inside { body = body $0 "\n" }
 /^```cpp/ {
   inside = 1
-  body = body "namespace block" ++blocks " {\n#line " FNR + 1 " \"" FILENAME "\"\n"
+  global = /global/
+  ++blocks
+  if (!global) body = body "namespace block" blocks " {\n"
+  body = body "#line " FNR + 1 " \"" FILENAME "\"\n"
 }
 
 END {
