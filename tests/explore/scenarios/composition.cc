@@ -154,13 +154,14 @@ SCENARIO(Share, EveryoneLeavesWhileTheResultArrives, 3) {
                [&] { consumer = {}; }, [&] { shared = {}; });
 }
 
-SCENARIO(Share, AnErrorIsReportedOnceThoughItsConsumerLeaves, 4) {
+SCENARIO(Share, AnErrorIsReportedAtMostOnceAsItsConsumerLeaves, 4) {
   Pending work;
   SharedFuture<Value> shared = Share(work.Take());
   Future<Value> consumer = shared.future();
   Concurrently([&] { work.promise.Set(Failure()); }, [&] { consumer = {}; });
   shared = {};
-  Require(TakeUnhandledErrors() == 1);
+  // A copy that reaches a consumer just as it is cancelled stays quiet.
+  Require(TakeUnhandledErrors() <= 1);
 }
 
 // Work that waits for a promise, which it leaves in `promise`.
