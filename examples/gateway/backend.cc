@@ -34,7 +34,7 @@ erelong::Future<Response> Answer(const Request& request, EventLoop& /*loop*/) {
 
 int main(int argc, char** argv) {
   absl::ParseCommandLine(argc, argv);
-  gateway::EventLoops loops = gateway::StartEventLoops(1);
+  gateway::EventLoops loops = gateway::StartEventLoops(2);
   const absl::Status status = gateway::Serve(loops, gateway::Answer);
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;

@@ -37,6 +37,8 @@ Future<Response> BackendClient::Get(std::string target, EventLoop& loop) {
   tcp::socket socket(loop.context);
   co_await Try(
       socket.async_connect(endpoint_, erelong::UseFuture(loop.executor)));
+  // Closing then resets. In TIME_WAIT, aborted calls would use up the ports.
+  socket.set_option(tcp::socket::linger(true, 0));
   auto fresh = std::make_unique<Connection>(std::move(socket), loop.executor);
   co_return co_await Exchange(std::move(fresh), std::move(target), loop);
 }

@@ -11,6 +11,7 @@ import argparse
 import contextlib
 import dataclasses
 import http.client
+import os
 import pathlib
 import re
 import resource
@@ -34,6 +35,10 @@ class Server:
     def status(self, field: str) -> int:
         text = pathlib.Path(f"/proc/{self.process.pid}/status").read_text()
         return int(find(rf"{field}:\s+(\d+)", text))
+
+    def cpu_seconds(self) -> float:
+        fields = pathlib.Path(f"/proc/{self.process.pid}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
     def descriptors(self) -> int:
         return len(list(pathlib.Path(f"/proc/{self.process.pid}/fd").iterdir()))
@@ -85,7 +90,12 @@ def under_load(
     """Yields a backend, a gateway to it, and wrk running against that."""
     with (
         server(options.bin / "backend") as backend,
-        server(options.bin / "gateway", f"--backend_port={backend.port}", *flags) as gateway,
+        server(
+            options.bin / "gateway",
+            f"--backend_port={backend.port}",
+            f"--timeout={options.timeout}",
+            *flags,
+        ) as gateway,
         child(
             "wrk",
             "--threads=1",
@@ -93,7 +103,10 @@ def under_load(
             f"--duration={seconds}s",
             f"--timeout={seconds}s",
             "--latency",
+            f"--script={pathlib.Path(__file__).with_name('ramp.lua')}",
             f"http://127.0.0.1:{gateway.port}/?delay_ms={options.delay_ms}",
+            str(options.connections),
+            str(options.ramp_ms),
         ) as wrk,
     ):
         yield backend, gateway, wrk
@@ -119,7 +132,8 @@ def measure(options: argparse.Namespace, mode: str, *flags: str) -> tuple[float,
         print(
             f"{mode:9}{load.per_second:11.0f}{load.median:>10}{load.p99:>10}"
             f"{load.not_ok + load.socket_errors:8}{threads:9}"
-            f"{gateway.status('VmHWM') / 1024:10.0f}",
+            f"{gateway.status('VmHWM') / 1024:10.0f}"
+            f"{1e6 * gateway.cpu_seconds() / max(load.per_second * options.seconds, 1):13.0f}",
             flush=True,
         )
         return load.per_second - load.not_ok / options.seconds, threads
@@ -155,6 +169,8 @@ def main() -> int:
     parser.add_argument("--bin", type=pathlib.Path, default="bazel-bin/examples/gateway")
     parser.add_argument("--connections", type=int, default=8000)
     parser.add_argument("--delay_ms", type=int, default=800, help="of the backend")
+    parser.add_argument("--timeout", default="1s", help="of the gateway")
+    parser.add_argument("--ramp_ms", type=int, default=2400, help="0 starts with one burst")
     parser.add_argument("--seconds", type=int, default=15, help="for each mode")
     options = parser.parse_args()
     if not shutil.which("wrk"):
@@ -167,7 +183,7 @@ def main() -> int:
         parser.error(f"the gateway needs {needed} descriptors, and may have {allowed}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, allowed))
 
-    print("mode      requests/s    median       p99  errors  threads  peak MiB", flush=True)
+    print("mode      requests/s    median       p99  errors  threads  peak MiB  CPU us each", flush=True)
     fast, threads = measure(options, "futures")
     slow, _ = measure(options, "blocking", "--blocking")
     print(f"{fast / slow:.1f}x the blocking mode's successes, on {threads} threads", flush=True)

@@ -46,8 +46,8 @@ class Server {
   Server(EventLoops& loops, const Handler& handler)
       : loops_(loops), handler_(handler) {}
 
-  void Start(tcp::acceptor acceptor) {
-    work_.Run([&] { return Accept(std::move(acceptor)); }).Detach();
+  void Start(tcp::acceptor acceptor, const erelong::AsioExecutor& home) {
+    work_.Run([&] { return Accept(std::move(acceptor), home); }).Detach();
   }
 
   void Drain(absl::Duration grace) {
@@ -60,8 +60,7 @@ class Server {
   }
 
  private:
-  Future<void> Accept(tcp::acceptor acceptor) {
-    const erelong::AsioExecutor& home = loops_.front().executor;
+  Future<void> Accept(tcp::acceptor acceptor, erelong::AsioExecutor home) {
     co_await erelong::SwitchTo(home);
     for (size_t turn = 0; !draining_; ++turn) {
       EventLoop& loop = loops_[turn % loops_.size()];
@@ -150,17 +149,18 @@ absl::StatusOr<tcp::endpoint> ParseEndpoint(std::string_view address,
 
 absl::Status Serve(EventLoops& loops, const Handler& handler) {
   RaiseDescriptorLimit();
-  EventLoop& first = loops.front();
-  absl::StatusOr<tcp::acceptor> acceptor = Listen(first);
+  // On a busy loop, each accept would wait behind all the other connections.
+  EventLoop door(static_cast<int>(loops.size()));
+  absl::StatusOr<tcp::acceptor> acceptor = Listen(door);
   if (!acceptor.ok()) return acceptor.status();
-  asio::signal_set signals(first.context, SIGTERM, SIGINT);
+  asio::signal_set signals(door.context, SIGTERM, SIGINT);
   std::cout << "listening on " << acceptor->local_endpoint() << "\n"
             << std::flush;
 
   Server server(loops, handler);
-  server.Start(*std::move(acceptor));
+  server.Start(*std::move(acceptor), door.executor);
   const absl::StatusOr<int> signal =
-      signals.async_wait(UseFuture(first.executor)).BlockingGet();
+      signals.async_wait(UseFuture(door.executor)).BlockingGet();
   server.Drain(absl::GetFlag(FLAGS_grace));
   return signal.status();
 }
