@@ -62,7 +62,7 @@ class Scheduler {
 
   // Runs others until Nudge() names this thread, or none of them can run.
   void Spin();
-  void Nudge(uint32_t threads);
+  void Nudge(uint32_t named);  // A bit for each thread.
 
   void Sleep(const void* word, int64_t deadline);
   void Wake(const void* word, int count);

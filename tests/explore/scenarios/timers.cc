@@ -101,8 +101,11 @@ SCENARIO(Timer, CancelRacesWithDestruction, 2) {
   Require(runs == (cancelled ? 0 : 1));
 }
 
-SCENARIO(Timer, ItsOwnCallbackDestroysIt, 2) {
+SCENARIO(Timer, ItsOwnCallbackDestroysItAndTheRestOfTheBatchRuns, 2) {
   auto timer = std::make_unique<Timer>(Standbys(1));
+  int runs = 0;
+  const auto count = [&](const absl::Status&) { ++runs; };
+  Require(timer->Schedule(kLimit + absl::Nanoseconds(1), count).ok());
   Latch destroyed;
   const auto destroy = [&] {
     timer.reset();
@@ -110,6 +113,7 @@ SCENARIO(Timer, ItsOwnCallbackDestroysIt, 2) {
   };
   Require(timer->Schedule(kLimit, destroy).ok());
   destroyed.Wait();
+  Require(runs == 1);
 }
 
 SCENARIO(Timer, AStandbyTakesOverFromABlockedCallback, 2) {
