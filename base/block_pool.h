@@ -7,9 +7,11 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <new>
 
 #include "absl/base/config.h"
+#include "absl/base/prefetch.h"
 
 namespace erelong::internal {
 
@@ -55,6 +57,13 @@ extern constinit thread_local std::array<BlockCache, kSizeClasses> block_caches;
 void* RefillAndAllocate(size_t size_class);
 void FlushAndFree(void* block, size_t size_class) noexcept;
 
+// `block` may be null.
+inline void PrefetchForWrite(const FreeBlock* block, size_t offset = 0) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  absl::PrefetchToLocalCacheForWrite(reinterpret_cast<const void*>(
+      reinterpret_cast<uintptr_t>(block) + offset));
+}
+
 inline void* AllocateBlock(size_t bytes) {
   if (!kPoolBlocks || bytes > kLargestBlock) return ::operator new(bytes);
   BlockCache& cache = block_caches[SizeClassOf(bytes)];
@@ -63,6 +72,9 @@ inline void* AllocateBlock(size_t bytes) {
     return RefillAndAllocate(SizeClassOf(bytes));
   }
   cache.head = block->next;
+  // Another core may have freed the next block. Its lines take a while to come.
+  PrefetchForWrite(cache.head);
+  if (bytes > 32) PrefetchForWrite(cache.head, bytes - 1);
   ++cache.room;
   return block;
 }

@@ -54,13 +54,14 @@ absl::Status QueueFull(std::string_view limiter, int64_t max_queued) {
 
 ConcurrencyLimiter::ConcurrencyLimiter(ConcurrencyLimiterOptions options)
     : status_(Validate(options)),
-      permits_(std::make_shared<PermitQueue>(
+      permits_(PermitQueue::Make(
           options.max_running, options.max_queued,
           QueueFull("ConcurrencyLimiter", options.max_queued))) {}
 
 Future<Opaque> ConcurrencyLimiter::Admit(Job&& job) {
   if (!status_.ok()) return Failed<Opaque>(status_);
-  if (permits_->TryAcquire()) return Occupy(Permit(permits_), std::move(job));
+  if (permits_->TryAcquire())
+    return Occupy(Permit(permits_.get()), std::move(job));
   Future<Permit> granted = PermitQueue::Acquire(permits_, job.site);
   return std::move(granted).Then(Inline(),
                                  [job = std::move(job)](Permit permit) mutable {

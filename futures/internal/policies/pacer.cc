@@ -38,9 +38,8 @@ Pacer::Pacer(double per_second, int burst, int64_t max_queued,
     : slot_length_(std::ldexp(1e9 / per_second, kTickBits)),
       burst_age_(slot_length_ * (burst - 1)),
       // The waiter in the turnstile counts as queued.
-      turnstile_(std::make_shared<PermitQueue>(std::min<int64_t>(max_queued, 1),
-                                               max_queued - 1,
-                                               std::move(when_full))) {}
+      turnstile_(PermitQueue::Make(std::min<int64_t>(max_queued, 1),
+                                   max_queued - 1, std::move(when_full))) {}
 
 int64_t Pacer::queued() const {
   const PermitQueue::Counts counts = turnstile_->counts();
@@ -48,7 +47,7 @@ int64_t Pacer::queued() const {
 }
 
 Future<Opaque> Pacer::Admit(const Self& self, Job&& job) {
-  if (self->queued() == 0) {
+  if (self->turnstile_->idle()) {
     if (const std::optional<Ticks> end = self->TryTake(self->burst_age_)) {
       return Start(self, *end, std::move(job));
     }
@@ -63,6 +62,11 @@ Future<Opaque> Pacer::Admit(const Self& self, Job&& job) {
 }
 
 Future<Opaque> Pacer::Start(const Self& self, Ticks end, Job&& job) {
+  // Nothing can stop this call from starting, so its slot needs no way back.
+  if (job.executor == Inline() && thread_state.context == nullptr &&
+      !StackIsDeep()) {
+    return Async(Inline(), std::move(job.fn), job.site);
+  }
   return Async(
       std::move(job.executor),
       [slot = Slot(self, end), fn = std::move(job.fn)]() mutable {

@@ -10,6 +10,13 @@ struct PermitQueue::Waiter : ListNode, Pooled {
   Promise<Permit> promise;
 };
 
+std::shared_ptr<PermitQueue> PermitQueue::Make(int64_t permits,
+                                               int64_t max_queued,
+                                               absl::Status when_full) {
+  return {new PermitQueue(permits, max_queued, std::move(when_full)),
+          [](PermitQueue* queue) { queue->Disown(); }};
+}
+
 Future<Permit> PermitQueue::Acquire(std::shared_ptr<PermitQueue> self,
                                     std::source_location site) {
   auto [promise, granted] = MakePromise<Permit>();
@@ -17,7 +24,7 @@ Future<Permit> PermitQueue::Acquire(std::shared_ptr<PermitQueue> self,
   waiter->promise = promise;
   switch (self->Join(*waiter)) {
     case Answer::kGranted:
-      promise.Set(Permit(std::move(self)));
+      promise.Set(Permit(self.get()));
       break;
     case Answer::kFull:
       promise.Set(self->when_full_);
@@ -54,19 +61,29 @@ bool PermitQueue::Leave(Waiter& waiter) {
   return true;
 }
 
-void PermitQueue::Release(std::shared_ptr<PermitQueue>&& self) {
-  Promise<Permit> next;
-  {
-    const std::lock_guard lock(self->lock_);
-    if (self->waiters_.empty()) {
-      --self->counts_.held;
-      return;
-    }
-    --self->counts_.queued;
-    next = std::move(self->waiters_.PopFront().promise);
+void PermitQueue::Release() {
+  std::unique_lock lock(lock_);
+  if (waiters_.empty()) {
+    if (--counts_.held != 0) return;
+    idle_.store(true, std::memory_order_relaxed);
+    if (owned_) return;
+    lock.unlock();
+    return delete this;
   }
+  --counts_.queued;
+  const Promise<Permit> next = std::move(waiters_.PopFront().promise);
+  lock.unlock();
   // The core bounds the stack when this leads to another release.
-  next.Set(Permit(std::move(self)));
+  next.Set(Permit(this));
+}
+
+void PermitQueue::Disown() {
+  {
+    const std::lock_guard lock(lock_);
+    owned_ = false;
+    if (counts_.held != 0) return;
+  }
+  delete this;
 }
 
 }  // namespace erelong::internal

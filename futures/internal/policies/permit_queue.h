@@ -3,6 +3,7 @@
 #ifndef ERELONG_FUTURES_INTERNAL_POLICIES_PERMIT_QUEUE_H_
 #define ERELONG_FUTURES_INTERNAL_POLICIES_PERMIT_QUEUE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -11,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "erelong/base/intrusive_list.h"
+#include "erelong/base/platform.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/futures/future.h"
 
@@ -23,13 +25,13 @@ class PermitQueue;
 class Permit {
  public:
   // Takes charge of a permit that `queue` counts as held.
-  explicit Permit(std::shared_ptr<PermitQueue> queue)
-      : queue_(std::move(queue)) {}
-  Permit(Permit&&) noexcept = default;
+  explicit Permit(PermitQueue* queue) : queue_(queue) {}
+  Permit(Permit&& other) noexcept
+      : queue_(std::exchange(other.queue_, nullptr)) {}
   ~Permit();
 
  private:
-  std::shared_ptr<PermitQueue> queue_;
+  PermitQueue* queue_;
 };
 
 // A permit passes straight to the first waiter, so none is free while any
@@ -42,10 +44,12 @@ class PermitQueue {
     int64_t rejected = 0;
   };
 
-  PermitQueue(int64_t permits, int64_t max_queued, absl::Status when_full)
-      : permits_(permits),
-        max_queued_(max_queued),
-        when_full_(std::move(when_full)) {}
+  // The queue outlives its last pointer for as long as a permit is held.
+  static std::shared_ptr<PermitQueue> Make(int64_t permits, int64_t max_queued,
+                                           absl::Status when_full);
+
+  // Whether no permit is held, and so none awaited. Relaxed: it guards no data.
+  bool idle() const { return idle_.load(std::memory_order_relaxed); }
 
   // If true, the caller makes a Permit.
   bool TryAcquire() {
@@ -68,16 +72,23 @@ class PermitQueue {
   struct Waiter;
   enum class Answer : uint8_t { kGranted, kQueued, kFull };
 
+  PermitQueue(int64_t permits, int64_t max_queued, absl::Status when_full)
+      : permits_(permits),
+        max_queued_(max_queued),
+        when_full_(std::move(when_full)) {}
+
   // Needs the lock.
   bool TakeFreePermit() {
     if (counts_.held >= permits_) return false;
     ++counts_.held;
+    idle_.store(false, std::memory_order_relaxed);
     return true;
   }
 
   Answer Join(Waiter& waiter);
   bool Leave(Waiter& waiter);
-  static void Release(std::shared_ptr<PermitQueue>&& self);
+  void Release();
+  void Disown();
 
   const int64_t permits_;
   const int64_t max_queued_;
@@ -85,10 +96,12 @@ class PermitQueue {
   SpinLock lock_;
   Counts counts_;
   IntrusiveList<Waiter> waiters_;
+  bool owned_ = true;
+  Atomic<bool> idle_{true};
 };
 
 inline Permit::~Permit() {
-  if (queue_) PermitQueue::Release(std::move(queue_));
+  if (queue_) queue_->Release();
 }
 
 }  // namespace erelong::internal
