@@ -264,6 +264,11 @@ class Promise {
 
   bool cancelled() const { return state().cancelled(); }
 
+  // Why the result is no longer wanted, or OK if it still is.
+  absl::Status cancel_reason() const {
+    return cancelled() ? state().reason() : absl::OkStatus();
+  }
+
  private:
   template <FutureValue U>
   friend std::pair<Promise<U>, Future<U>> MakePromise();

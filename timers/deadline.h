@@ -66,6 +66,11 @@ class Deadline {
     return deadline + -duration;
   }
 
+  // Never() counts as infinitely late.
+  friend absl::Duration operator-(Deadline later, Deadline earlier) {
+    return later.SinceZero() - earlier.SinceZero();
+  }
+
   // Nanoseconds on the timer's clock.
   static constexpr Deadline FromNanos(internal::Nanos nanos) {
     Deadline deadline;
@@ -75,6 +80,11 @@ class Deadline {
   constexpr internal::Nanos nanos() const { return nanos_; }
 
  private:
+  absl::Duration SinceZero() const {
+    return *this == Never() ? absl::InfiniteDuration()
+                            : absl::Nanoseconds(nanos_);
+  }
+
   internal::Nanos nanos_ = internal::kNever;
 };
 

@@ -22,8 +22,7 @@ struct Sample {
 };
 
 absl::Duration Since(erelong::Deadline start) {
-  return absl::Nanoseconds(erelong::DefaultTimer().Now().nanos() -
-                           start.nanos());
+  return erelong::DefaultTimer().Now() - start;
 }
 
 }  // namespace

@@ -426,6 +426,13 @@ TEST_F(CancelTest, TheFutureWaitsForItsProducersAnswer) {
   EXPECT_THAT(later, SucceedsWith(2));
 }
 
+TEST_F(CancelTest, ThePromiseCanAskForTheReason) {
+  auto [promise, future] = MakePromise<int>();
+  EXPECT_EQ(promise.cancel_reason(), absl::OkStatus());
+  future.Cancel(absl::AbortedError("enough"));
+  EXPECT_EQ(promise.cancel_reason(), absl::AbortedError("enough"));
+}
+
 TEST_F(CancelTest, AnOkReasonBecomesCancelled) {
   Work work;
   work.future.Cancel(absl::OkStatus());

@@ -83,6 +83,13 @@ TEST(DeadlineTest, SharesTheSteadyClock) {
   EXPECT_EQ(Deadline::After(before), before);
 }
 
+TEST(DeadlineTest, SubtractsToADuration) {
+  const Deadline start = Deadline::FromNanos(5);
+  EXPECT_EQ((start + absl::Seconds(2)) - start, absl::Seconds(2));
+  EXPECT_EQ(start - (start + absl::Seconds(2)), absl::Seconds(-2));
+  EXPECT_EQ(Deadline::Never() - start, absl::InfiniteDuration());
+}
+
 TEST(DeadlineTest, ArithmeticSaturates) {
   const Deadline point = Deadline::FromNanos(-5);
   EXPECT_EQ((point + absl::Nanoseconds(7)).nanos(), 2);
