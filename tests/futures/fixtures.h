@@ -1,9 +1,7 @@
 #ifndef ERELONG_TESTS_FUTURES_FIXTURES_H_
 #define ERELONG_TESTS_FUTURES_FIXTURES_H_
 
-#include <mutex>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "erelong/executors/error_handler.h"
@@ -11,29 +9,9 @@
 #include "erelong/futures/simulation.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/timers/unhandled_errors.h"
 
 namespace erelong {
-
-// Collects the unhandled errors of its lifetime.
-class UnhandledErrors {
- public:
-  UnhandledErrors()
-      : outer_(SetUnhandledErrorHandler([this](const absl::Status& error) {
-          const std::lock_guard lock(mutex_);
-          errors_.push_back(error);
-        })) {}
-  ~UnhandledErrors() { SetUnhandledErrorHandler(std::move(outer_)); }
-
-  std::vector<absl::Status> Take() {
-    const std::lock_guard lock(mutex_);
-    return std::exchange(errors_, {});
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<absl::Status> errors_;
-  UnhandledErrorHandler outer_;
-};
 
 // Fails on any unhandled error that the test does not take.
 class CheckedTest : public testing::Test {
