@@ -88,6 +88,7 @@ Future<void> Connection::WatchForHangUp() {
 // Closing a socket with unread input resets it, which can lose the response.
 Future<void> Connection::Linger() {
   boost::system::error_code ignored;
+  // NOLINTNEXTLINE(bugprone-unused-return-value): the read below fails too.
   socket_.shutdown(asio::socket_base::shutdown_send, ignored);
   const UseFuture until_deadline(loop_, erelong::Deadline::After(kLinger));
   std::array<char, 4096> unread;
