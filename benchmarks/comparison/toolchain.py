@@ -11,7 +11,7 @@ Command = Sequence[str | Path]
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache") / "erelong-peers"
-COMPILER: Command = ("g++", "-std=c++20", "-O2", "-DNDEBUG", "-pthread")
+COMPILER: Command = "g++ -std=c++20 -O2 -DNDEBUG -pthread -Wall -Wextra -Werror".split()
 
 
 class Failure(Exception):
