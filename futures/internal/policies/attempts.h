@@ -29,7 +29,7 @@ class Attempts {
 
   template <std::derived_from<Attempts> Self>
   static Future<Opaque> Start(const std::shared_ptr<Self>& self) {
-    return Async(
+    Future<Opaque> attempt = Async(
         self->job_.executor,
         [self = self] {
           // Relaxed: the attempt's result orders this before TakeCalled().
@@ -37,6 +37,10 @@ class Attempts {
           return self->job_.fn();
         },
         self->job_.site);
+    if (attempt.ready()) return attempt;
+    // A tail call ends Async()'s function early, so this keeps `fn` alive.
+    return ObserveStatus(std::move(attempt),
+                         [self = self](const absl::Status&) {});
   }
 
   // Whether the function was called since this was last asked.
