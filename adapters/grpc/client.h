@@ -1,9 +1,7 @@
 // CallUnary: a unary gRPC call as a Future.
 //
-//   erelong::Future<Reply> reply = erelong::WithDeadline(absl::Seconds(1), [&]
-//   {
-//     return erelong::CallUnary(stub->async(), &Echo::Stub::async::Say,
-//     request);
+//   auto reply = erelong::WithDeadline(absl::Seconds(1), [&] {
+//     return erelong::CallUnary(stub->async(), &Echo::Stub::async::Say, query);
 //   });
 //
 // What is left of the current deadline goes on the wire, and a call that is

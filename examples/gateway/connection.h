@@ -53,7 +53,8 @@ class Connection {
  private:
   boost::asio::ip::tcp::socket socket_;
   const erelong::AsioExecutor& loop_;
-  boost::beast::flat_buffer buffer_;
+  // Bounded, since Beast's limits do not cover the line that starts a chunk.
+  boost::beast::flat_buffer buffer_{size_t{64} << 10};
 };
 
 }  // namespace gateway

@@ -334,6 +334,9 @@ TEST(GatewayTest, ABadRequestGetsA4xxAndTheConnectionCloses) {
       {"DELETE / HTTP/1.1\r\n\r\n", 405},
       {"GET / HTTP/1.1\r\nContent-Length: 20000\r\n\r\n" + big, 413},
       {"GET / HTTP/1.1\r\nCookie: " + big + "\r\n\r\n", 431},
+      {"GET / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1;" +
+           std::string(70'000, 'x'),
+       400},
   };
   for (const auto& [request, code] : cases) {
     const Stream client = gateway.Connect();

@@ -32,7 +32,10 @@ absl::StatusOr<asio::any_io_executor> AsioOperation::Admit(
 
 void AsioOperation::Abort(absl::Status reason) {
   auto abort = [self = shared_from_this(), why = std::move(reason)] {
-    self->reason_.Update(why);
+    // Only the first abort signals: the socket may be gone before a second
+    // runs.
+    if (!self->reason_.ok()) return;
+    self->reason_ = why;
     self->Emit();
   };
   // Dispatched, not posted: code on the executor that drops a future may go on
