@@ -22,6 +22,13 @@ using internal::kCacheLine;
 
 constinit thread_local bool in_arena_task = false;
 
+// oneTBB's workers belong to the process, so in a child even a new arena has
+// none.
+bool Forked() {
+  static const uint32_t first_use = internal::WatchForFork();
+  return first_use != internal::fork_generation;
+}
+
 // oneTBB has no getter for the reserved slots, but a copy of an arena takes its
 // settings, and shows them to a derived class.
 class ArenaSettings : private tbb::task_arena {
@@ -59,7 +66,7 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
 
   absl::Status Enqueue(internal::TaskNode* task,
                        internal::Admission /*admission*/) noexcept override {
-    if (forked()) [[unlikely]] {
+    if (Forked()) [[unlikely]] {
       return internal::ExecutorError(name_, internal::ForkedError());
     }
     // Relaxed: these only count, and oneTBB publishes the task.
@@ -81,7 +88,7 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
   const absl::Status& status() const { return status_; }
 
   void Shutdown() {
-    if (forked()) return;
+    if (Forked()) return;
     internal::RunDeferred();
     Close();
     if (!in_arena_task) drained_.Wait();
@@ -105,10 +112,9 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
   static constexpr int64_t kClosed = int64_t{1} << 62;
   static constexpr int64_t kOpenBalance = int64_t{1} << 62;
 
-  bool forked() const { return generation_ != internal::fork_generation; }
-
-  void Start(const absl::Status& valid) {
+  void Start(absl::Status valid) {
     Pin();  // Until it is closed and drained.
+    valid.Update(Forked() ? internal::ForkedError() : absl::OkStatus());
     if (valid.ok()) return arena_->initialize();
     status_ = internal::LogStartError(name_, valid);
   }
@@ -147,7 +153,7 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
   }
 
   const std::string name_;
-  const uint32_t generation_ = internal::WatchForFork();
+
   std::optional<tbb::task_arena> own_;
   tbb::task_arena* arena_ = nullptr;
   absl::Status status_;

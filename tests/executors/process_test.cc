@@ -1,6 +1,8 @@
 // Executors at the edges of a process: its start, its exit, its limits.
 
 #include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -87,8 +89,8 @@ void KeepBusy(const Executor& executor) {
 [[noreturn]] void ExitWhileBusy() {
   static const ThreadPool destroyed_at_exit({.threads = 2});
   const ThreadPool never_destroyed({.threads = 2});
-  Blocker blocker;
-  blocker.Occupy(never_destroyed);
+  Gate gate;
+  gate.Occupy(never_destroyed);
   KeepBusy(never_destroyed);
   KeepBusy(destroyed_at_exit);
   KeepBusy(Serial(destroyed_at_exit));
@@ -102,14 +104,29 @@ TEST_F(ProcessDeathTest, ExitsWhilePoolsAreBusy) {
 
 [[noreturn]] void ExitWhileAnArenaIsBusy() {
   const TbbArena arena;
-  Blocker blocker;
-  blocker.Occupy(arena);
+  Gate gate;
+  gate.Occupy(arena);
   KeepBusy(arena);
   std::exit(3);
 }
 
 TEST_F(ProcessDeathTest, ExitsWhileAnArenaIsBusy) {
   EXPECT_EXIT(ExitWhileAnArenaIsBusy(), ExitedWithCode(3), "");
+}
+
+void UseANewArenaAfterFork() {
+  MustExecute(TbbArena({.threads = 1}), [] {});
+  if (fork() == 0) {
+    const absl::Status refusal = TbbArena({.threads = 1}).Execute([] {});
+    std::_Exit(absl::IsFailedPrecondition(refusal) ? 5 : 1);
+  }
+  int status = 0;
+  wait(&status);
+  std::_Exit(WEXITSTATUS(status));
+}
+
+TEST_F(ProcessDeathTest, AChildIsRefusedEvenByANewArena) {
+  EXPECT_EXIT(UseANewArenaAfterFork(), ExitedWithCode(5), "fork");
 }
 
 void ExitFromATask() {
