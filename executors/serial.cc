@@ -40,7 +40,7 @@ class Serial::Backend final : public internal::ExecutorBackend,
     const Executor self(this);
     const uint64_t turns = turns_;
     lock.unlock();
-    const absl::Status asked = AskForTurn(admission);
+    absl::Status asked = AskForTurn(admission);
     const std::lock_guard relock(lock_);
     if (turns_ != turns || state_ != State::kIdle) return absl::OkStatus();
     if (asked.ok()) {

@@ -36,16 +36,16 @@ concept FutureRange =
 // Future<void>.
 template <FutureRange Range, typename T = internal::ElementValue<Range>>
 Future<internal::VectorOf<T>> All(Range&& futures) {
-  return internal::GatherEvery<internal::VectorOf<T>>(internal::Inputs(futures),
-                                                      /*failures_count=*/false,
-                                                      internal::AsVector<T>);
+  return internal::GatherEvery<internal::VectorOf<T>>(
+      internal::Inputs(futures),
+      /*accepts_failures=*/false, internal::AsVector<T>);
 }
 
 // An input of void keeps its place in the tuple, as std::monostate.
 template <FutureValue... T>
 Future<std::tuple<internal::NonVoid<T>...>> All(Future<T>... futures) {
   return internal::GatherEvery<std::tuple<internal::NonVoid<T>...>>(
-      internal::Inputs(futures...), /*failures_count=*/false,
+      internal::Inputs(futures...), /*accepts_failures=*/false,
       internal::AsTuple<internal::NonVoid<T>...>);
 }
 
@@ -53,14 +53,14 @@ Future<std::tuple<internal::NonVoid<T>...>> All(Future<T>... futures) {
 template <FutureRange Range, typename T = internal::ElementValue<Range>>
 Future<std::vector<Result<T>>> AllSettled(Range&& futures) {
   return internal::GatherEvery<std::vector<Result<T>>>(
-      internal::Inputs(futures), /*failures_count=*/true,
+      internal::Inputs(futures), /*accepts_failures=*/true,
       internal::AsVector<Result<T>>);
 }
 
 template <FutureValue... T>
 Future<std::tuple<Result<T>...>> AllSettled(Future<T>... futures) {
   return internal::GatherEvery<std::tuple<Result<T>...>>(
-      internal::Inputs(futures...), /*failures_count=*/true,
+      internal::Inputs(futures...), /*accepts_failures=*/true,
       internal::AsTuple<Result<T>...>);
 }
 
@@ -68,13 +68,13 @@ Future<std::tuple<Result<T>...>> AllSettled(Future<T>... futures) {
 template <FutureRange Range, typename T = internal::ElementValue<Range>>
 Future<T> Race(Range&& futures) {
   return internal::GatherFirst<T>("Race()", internal::Inputs(futures), 1,
-                                  /*failures_count=*/true);
+                                  /*accepts_failures=*/true);
 }
 
 template <FutureValue T, std::same_as<T>... Rest>
 Future<T> Race(Future<T> first, Future<Rest>... rest) {
   return internal::GatherFirst<T>("Race()", internal::Inputs(first, rest...), 1,
-                                  /*failures_count=*/true);
+                                  /*accepts_failures=*/true);
 }
 
 // The first value or, if all fail, the last error. kInvalidArgument for no
@@ -82,13 +82,13 @@ Future<T> Race(Future<T> first, Future<Rest>... rest) {
 template <FutureRange Range, typename T = internal::ElementValue<Range>>
 Future<T> Any(Range&& futures) {
   return internal::GatherFirst<T>("Any()", internal::Inputs(futures), 1,
-                                  /*failures_count=*/false);
+                                  /*accepts_failures=*/false);
 }
 
 template <FutureValue T, std::same_as<T>... Rest>
 Future<T> Any(Future<T> first, Future<Rest>... rest) {
   return internal::GatherFirst<T>("Any()", internal::Inputs(first, rest...), 1,
-                                  /*failures_count=*/false);
+                                  /*accepts_failures=*/false);
 }
 
 // The first `count` values, in order of arrival, or the error that leaves too
@@ -96,7 +96,7 @@ Future<T> Any(Future<T> first, Future<Rest>... rest) {
 template <FutureRange Range, typename T = internal::ElementValue<Range>>
 Future<internal::VectorOf<T>> FirstN(Range&& futures, size_t count) {
   return internal::GatherFirst<internal::VectorOf<T>>(
-      "FirstN()", internal::Inputs(futures), count, /*failures_count=*/false,
+      "FirstN()", internal::Inputs(futures), count, /*accepts_failures=*/false,
       internal::AsVector<T>);
 }
 

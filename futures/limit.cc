@@ -73,8 +73,8 @@ Future<Opaque> ConcurrencyLimiter::Admit(Job&& job) {
 
 int64_t ConcurrencyLimiter::running() const { return permits_->counts().held; }
 int64_t ConcurrencyLimiter::queued() const { return permits_->counts().queued; }
-int64_t ConcurrencyLimiter::rejected() const {
-  return permits_->counts().rejected;
+int64_t ConcurrencyLimiter::refused() const {
+  return permits_->counts().refused;
 }
 
 RateLimiter::RateLimiter(RateLimiterOptions options)
@@ -91,8 +91,6 @@ Future<Opaque> RateLimiter::Admit(Job&& job) {
 }
 
 int64_t RateLimiter::queued() const { return pacer_ ? pacer_->queued() : 0; }
-int64_t RateLimiter::rejected() const {
-  return pacer_ ? pacer_->rejected() : 0;
-}
+int64_t RateLimiter::refused() const { return pacer_ ? pacer_->refused() : 0; }
 
 }  // namespace erelong

@@ -39,7 +39,8 @@ struct ConcurrencyLimiterOptions {
 
 // Bounds how many calls run at once. A call counts until its work has really
 // ended, not just until a timeout gives up on it, be that outside the limiter
-// or inside.
+// or inside. The exception is work that is abandoned in a Scope of the call's
+// own.
 class ConcurrencyLimiter {
  public:
   explicit ConcurrencyLimiter(ConcurrencyLimiterOptions options);
@@ -63,7 +64,7 @@ class ConcurrencyLimiter {
   int64_t running() const;
   int64_t queued() const;
   // How many calls have found the queue full.
-  int64_t rejected() const;
+  int64_t refused() const;
 
  private:
   Future<internal::Opaque> Admit(internal::Job&& job);
@@ -104,7 +105,7 @@ class RateLimiter {
 
   int64_t queued() const;
   // How many calls have found the queue full.
-  int64_t rejected() const;
+  int64_t refused() const;
 
  private:
   Future<internal::Opaque> Admit(internal::Job&& job);

@@ -20,7 +20,7 @@
 
 #include "absl/status/status.h"
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/policies/future_matcher.h"
+#include "erelong/futures/internal/testing/future_matcher.h"
 #include "gmock/gmock.h"
 
 namespace erelong {

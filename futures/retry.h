@@ -1,8 +1,7 @@
 // Retry: calls a function again when it fails, after a growing, random pause.
 //
 //   erelong::WithDeadline(absl::Seconds(2), [&] {
-//     return erelong::Retry(pool, {.max_attempts = 3}, [=] { return Get(key);
-//     });
+//     return erelong::Retry(pool, {.max_attempts = 3}, CallBackend);
 //   });
 //
 // The result is the first success, or the last error as it was made. Retry
@@ -53,7 +52,8 @@ Future<Opaque> StartRetry(const RetryOptions& options, Job&& job);
 
 // Calls `fn()` on `executor` for each attempt. It may return what a stage's
 // function may, and lives until every attempt has ended. Calls overlap only if
-// one outlasts `attempt_timeout`. kInvalidArgument if an option is invalid.
+// one outlasts `attempt_timeout`: with that option, `fn` must be thread-safe.
+// kInvalidArgument if an option is invalid.
 template <std::invocable Fn,
           typename T = internal::ValueOf<std::invoke_result_t<Fn&>>>
 Future<T> Retry(Executor executor, const RetryOptions& options, Fn fn,

@@ -74,8 +74,7 @@ class ScopeState {
   }
 
   void Cancel(absl::Status reason) {
-    Cancellation cancellation(reason.ok() ? absl::CancelledError()
-                                          : std::move(reason));
+    Cancellation cancellation(AsCancelReason(std::move(reason)));
     for (Shard& shard : shards_) cancellation.Add(shard.runs);
     std::move(cancellation).Deliver();
   }

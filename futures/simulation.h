@@ -27,7 +27,7 @@
 #include "absl/time/time.h"
 #include "erelong/executors/executor.h"
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/policies/virtual_world.h"
+#include "erelong/futures/internal/testing/virtual_world.h"
 #include "erelong/timers/deadline.h"
 #include "erelong/timers/timer.h"
 

@@ -42,7 +42,8 @@ class Trace {
   }
 
   // The stages that have ended, in the Trace Event format. Each is named for
-  // the file and line that attached it.
+  // the file and line that attached it, and may appear just after its future is
+  // ready.
   std::string ToJson() const;
 
  private:

@@ -1,8 +1,7 @@
 // Points and limits in monotonic time, which steps of the wall clock leave
 // alone.
 //
-//   const erelong::Deadline deadline =
-//   erelong::Deadline::After(absl::Seconds(1));
+//   const auto deadline = erelong::Deadline::After(absl::Seconds(1));
 //   ...
 //   if (!deadline.expired()) client.set_timeout(deadline.remaining());
 //

@@ -87,10 +87,10 @@ inline Outcome AsItIs(std::span<Outcome> outcomes) {
 }
 
 template <typename T>
-Future<T> GatherEvery(std::vector<AnyFuture> inputs, bool failures_count,
+Future<T> GatherEvery(std::vector<AnyFuture> inputs, bool accepts_failures,
                       Outcome (*assemble)(std::span<Outcome>)) {
   const Quorum quorum = {.size = inputs.size(),
-                         .failures_count = failures_count,
+                         .accepts_failures = accepts_failures,
                          .in_input_order = true,
                          .assemble = assemble};
   return Access::Wrap<T>(Gather(std::move(inputs), quorum));
@@ -98,7 +98,7 @@ Future<T> GatherEvery(std::vector<AnyFuture> inputs, bool failures_count,
 
 template <typename T>
 Future<T> GatherFirst(std::string_view caller, std::vector<AnyFuture> inputs,
-                      size_t count, bool failures_count,
+                      size_t count, bool accepts_failures,
                       Outcome (*assemble)(std::span<Outcome>) = AsItIs) {
   if (inputs.size() < count) {
     return Failed<T>(absl::InvalidArgumentError(
@@ -107,7 +107,7 @@ Future<T> GatherFirst(std::string_view caller, std::vector<AnyFuture> inputs,
   }
   return Access::Wrap<T>(
       Gather(std::move(inputs), {.size = count,
-                                 .failures_count = failures_count,
+                                 .accepts_failures = accepts_failures,
                                  .in_input_order = false,
                                  .assemble = assemble}));
 }

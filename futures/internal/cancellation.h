@@ -10,6 +10,11 @@
 
 namespace erelong::internal {
 
+// `reason`, from a user, as an error.
+inline absl::Status AsCancelReason(absl::Status reason) {
+  return reason.ok() ? absl::CancelledError() : std::move(reason);
+}
+
 // One signal on its way upstream. It first marks every source that it reaches,
 // in a loop and with no user code, and only then runs hooks and answers
 // consumers. So a hook that blocks cannot leave other work unmarked, and a

@@ -139,7 +139,7 @@ Chain AppendStage(Chain chain, AnyStage* stage, Trigger trigger,
   return longer;
 }
 
-Chain JoinCurrentScope(Source* source) {
+Chain JoinCurrentGroup(Source* source) {
   // A stage that does nothing holds the membership, so sources need no room
   // for one.
   auto* stage = new Stage<Trigger::kAlways, std::identity>(std::in_place,

@@ -44,15 +44,15 @@ void AttachOn(Chain chain, Continuation* target, Trigger trigger,
 Chain AppendStage(Chain chain, AnyStage* stage, Trigger trigger,
                   Executor&& executor, std::source_location site = {}) noexcept;
 
-Chain JoinCurrentScope(Source* source);
+Chain JoinCurrentGroup(Source* source);
 
-// The chain of a new source, which the calling thread's scope, if any, counts
+// The chain of a new source, which the calling thread's group, if any, counts
 // and can cancel until it completes.
 inline Chain Begin(Source* source) {
   if (CurrentGroup() == nullptr) [[likely]] {
     return Chain::Of(source);
   }
-  return JoinCurrentScope(source);
+  return JoinCurrentGroup(source);
 }
 
 }  // namespace erelong::internal

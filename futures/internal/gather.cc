@@ -66,7 +66,7 @@ class Gathering final : public Source {
     input.source = nullptr;
     ReleaseChain(flow);
     const bool last = --absent_ == 0;
-    const bool kept = !closed_ && (quorum_.failures_count || outcome.ok());
+    const bool kept = !closed_ && (quorum_.accepts_failures || outcome.ok());
     if (kept) {
       outcomes_[quorum_.in_input_order ? &input - inputs_.data() : counted_] =
           outcome;

@@ -17,7 +17,7 @@ struct Quorum {
   // How many inputs must count. At most the number of inputs.
   size_t size;
   // Otherwise the failure that puts the quorum out of reach is the result.
-  bool failures_count;
+  bool accepts_failures;
   // Otherwise `assemble` gets the outcomes in order of arrival.
   bool in_input_order;
   // Builds the result from the outcomes that counted. It may throw, so it

@@ -1,5 +1,5 @@
-// How work belongs to a scope. A scope counts work by the references to its
-// context, and cancels it through a group.
+// How work belongs to a scope or a limiter's call. These count work by the
+// references to its context, and reach it through a group.
 
 #ifndef ERELONG_FUTURES_INTERNAL_MEMBERSHIP_H_
 #define ERELONG_FUTURES_INTERNAL_MEMBERSHIP_H_
@@ -49,7 +49,7 @@ class Enrollment : public ListNode, public Pooled {
   std::forward_list<std::shared_ptr<void>> borrowed_;
 };
 
-// The calling thread's group, or null outside any scope.
+// The calling thread's group, if any.
 inline CancelGroup* CurrentGroup() {
   const Context* context = thread_state.context;
   return context != nullptr ? context->settings.group : nullptr;

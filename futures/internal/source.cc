@@ -44,8 +44,7 @@ const absl::Status& Source::reason() const {
 }
 
 void Source::Cancel(absl::Status reason) noexcept {
-  Cancellation cancellation(reason.ok() ? absl::CancelledError()
-                                        : std::move(reason));
+  Cancellation cancellation(AsCancelReason(std::move(reason)));
   Mark(cancellation);
   std::move(cancellation).Deliver();
 }

@@ -121,8 +121,8 @@ Span SpanOf(const TimerCore& timer, TimeLimit limit) {
 Span SpanOf(const TimerCore& /*timer*/, Span span) { return span; }
 
 template <typename Limit, typename Fallback>
-Chain Race(Chain work, Limit limit, Fallback fallback,
-           std::source_location site) {
+Chain StartTimed(Chain work, Limit limit, Fallback fallback,
+                 std::source_location site) {
   if (!work.empty() && work.ready()) {
     if (fallback) (*fallback).Discard();
     return work;
@@ -141,16 +141,16 @@ Span SpanWithinCurrentDeadline(TimeLimit limit) {
 }
 
 Chain StartTimeout(Chain work, TimeLimit limit, std::source_location site) {
-  return Race(work, limit, NoFallback(), site);
+  return StartTimed(work, limit, NoFallback(), site);
 }
 
 Chain StartTimeout(Chain work, Span span, std::source_location site) {
-  return Race(work, span, NoFallback(), site);
+  return StartTimed(work, span, NoFallback(), site);
 }
 
 Chain StartTimeoutOr(Chain work, TimeLimit limit, Outcome fallback,
                      std::source_location site) {
-  return Race(work, limit, std::optional(fallback), site);
+  return StartTimed(work, limit, std::optional(fallback), site);
 }
 
 }  // namespace erelong::internal

@@ -80,10 +80,11 @@ TEST(BlockPool, ThreadsThatFreeEachOthersBlocksNeverShareOne) {
         for (void*& block : blocks) {
           if (block != nullptr) DeallocateBlock(block, kBytes);
           block = AllocateBlock(kBytes);
-          *static_cast<uintptr_t*>(block) = Address(&block);
+          *static_cast<uintptr_t*>(block) = Address(static_cast<void*>(&block));
         }
         for (void*& block : blocks) {
-          ASSERT_EQ(*static_cast<uintptr_t*>(block), Address(&block));
+          ASSERT_EQ(*static_cast<uintptr_t*>(block),
+                    Address(static_cast<void*>(&block)));
         }
         Free(std::span(blocks).subspan(2500), kBytes);
         blocks.resize(2500);

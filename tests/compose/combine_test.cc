@@ -105,16 +105,16 @@ TEST_F(AllTest, ShardsUnderOneDeadlineGivePartialResults) {
   for (Future<int>& shard : shards) {
     shard = WithDeadline(Ms(200), [this] { return Produce(); });
   }
-  auto merged =
-      AllSettled(std::move(shards))
-          .Then(executor_, [](const std::vector<Result<int>>& results) {
-            std::array<int, 2> values_and_timeouts = {};
-            for (const Result<int>& result : results) {
-              values_and_timeouts[0] += result.ok();
-              values_and_timeouts[1] += IsDeadlineExceeded(result.status());
-            }
-            return values_and_timeouts;
-          });
+  auto merged = AllSettled(std::move(shards))
+                    .Then(queue_, [](const std::vector<Result<int>>& results) {
+                      std::array<int, 2> values_and_timeouts = {};
+                      for (const Result<int>& result : results) {
+                        values_and_timeouts[0] += result.ok();
+                        values_and_timeouts[1] +=
+                            IsDeadlineExceeded(result.status());
+                      }
+                      return values_and_timeouts;
+                    });
   for (int shard = 3; shard < 50; ++shard) Finish(shard, shard);
   EXPECT_THAT(merged, SucceedsWith(ElementsAre(47, 3)));
   EXPECT_EQ(simulation_.elapsed(), Ms(200));
@@ -198,7 +198,7 @@ TEST_F(CombinatorTest, OfNothing) {
 TEST_F(CombinatorTest, ATimeoutReachesEveryPendingProducerWithItsReason) {
   Future<int> race = Race(Produce(2));
   Future<int> nested =
-      Produce().Then(executor_, [this](int) { return Produce(); });
+      Produce().Then(queue_, [this](int) { return Produce(); });
   const auto all = Within(All(std::move(race), std::move(nested)), Ms(10));
   Finish(2, 0);
   EXPECT_THAT(all, FailsWith(kDeadlineExceeded));
@@ -220,7 +220,7 @@ TEST_F(CombinatorTest, ADetachedFailureIsReportedOnce) {
   All(Produce(2)).Detach();
   Finish(0, Missing());
   Finish(1, absl::InternalError("late"));
-  EXPECT_THAT(TakeUnhandled(), ElementsAre(Missing()));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(Missing()));
 }
 
 TEST_F(CombinatorTest, InputsMayFinishEachOtherFromTheirCancelHooks) {
@@ -358,9 +358,9 @@ TEST_F(ShareTest, EachConsumerGetsTheError) {
 TEST_F(ShareTest, AnErrorThatNoConsumerGotIsReported) {
   SharedFuture<int> shared = Share(Produce());
   Finish(0, Missing());
-  EXPECT_THAT(TakeUnhandled(), IsEmpty());
+  EXPECT_THAT(unhandled_.Take(), IsEmpty());
   shared = {};
-  EXPECT_THAT(TakeUnhandled(), ElementsAre(Missing()));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(Missing()));
 }
 
 TEST_F(ShareTest, OneConsumerTimesOutAndTheOthersGoOn) {
@@ -429,7 +429,7 @@ TEST_F(ShareTest, AShieldedFetchOutlivesTheRequestThatStartedIt) {
   SharedFuture<int> cache;
   const auto fetch = [this] {
     return Sleep(Ms(50)).Then(
-        executor_, [this] { return Async(executor_, [] { return 7; }); });
+        queue_, [this] { return Async(queue_, [] { return 7; }); });
   };
   const auto lookup = [&] {
     if (!cache.valid()) cache = Share(Shield(fetch));
@@ -445,7 +445,7 @@ TEST_F(ShareTest, TheErrorOfAShieldedProducerIsReportedAfterAllHaveLeft) {
   std::ignore = Share(Shield([this] { return Produce(); })).future();
   EXPECT_THAT(Cancelled(), IsEmpty());
   Finish(0, Missing());
-  EXPECT_THAT(TakeUnhandled(), ElementsAre(Missing()));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(Missing()));
 }
 
 TEST(ShareDeathTest, AnEmptyHandleStopsTheProgram) {

@@ -129,7 +129,7 @@ TEST_F(CoroutineTest, ReturnsAValueAResultOrAnError) {
 TEST_F(CoroutineTest, MovesValuesThatCannotBeCopied) {
   const auto body = [&]() -> Future<std::unique_ptr<int>> {
     auto box =
-        co_await Try(Async(executor_, [] { return std::make_unique<int>(7); }));
+        co_await Try(Async(queue_, [] { return std::make_unique<int>(7); }));
     co_return box;
   };
   EXPECT_THAT(body(), SucceedsWith(Pointee(7)));
@@ -137,8 +137,7 @@ TEST_F(CoroutineTest, MovesValuesThatCannotBeCopied) {
 
 TEST_F(CoroutineTest, ReadsLikeBlockingCode) {
   const auto length = [&](std::string text) {
-    return Async(executor_,
-                 [text = std::move(text)] { return std::ssize(text); });
+    return Async(queue_, [text = std::move(text)] { return std::ssize(text); });
   };
   const auto body = [&]() -> Future<int64_t> {
     auto both = co_await Try(All(length("a"), length(std::string(40, 'x'))));
@@ -154,13 +153,13 @@ TEST_F(CoroutineTest, ReadsLikeBlockingCode) {
 TEST_F(CoroutineTest, AwaitsFunctionsThatOwnTheirCaptures) {
   const auto value = std::make_shared<int>(7);
   const auto body = [&]() -> Future<int> {
-    Future<int> named = Async(executor_, [value] { return *value; });
+    Future<int> named = Async(queue_, [value] { return *value; });
     int sum = co_await Try(std::move(named));
     const auto function = [value] { return *value; };
-    sum += co_await Try(Async(executor_, function));
-    sum += co_await Try(Async(executor_, [&value] { return *value; }));
+    sum += co_await Try(Async(queue_, function));
+    sum += co_await Try(Async(queue_, [&value] { return *value; }));
 #if defined(__clang__) || __GNUC__ >= 13
-    sum += co_await Try(Async(executor_, [value] { return *value - 7; }));
+    sum += co_await Try(Async(queue_, [value] { return *value - 7; }));
 #endif
     co_return sum;
   };
@@ -173,7 +172,7 @@ TEST_F(CoroutineTest, AStageKeepsTheCapturesAndArgumentOfACoroutineLambda) {
   const std::weak_ptr<int> watched = capture;
   const Future<int> sum =
       Ready(std::make_unique<int>(2))
-          .Then(executor_,
+          .Then(queue_,
                 [this, capture = std::move(capture)](
                     const std::unique_ptr<int>& n) -> Future<int> {
                   const int late = co_await Try(Produce());
@@ -235,13 +234,13 @@ TEST_F(CoroutineTest, WhenDroppedItStillResumesAndItsErrorStaysQuiet) {
 TEST_F(CoroutineTest, ADetachedFailureIsReported) {
   AddOne(Produce()).Detach();
   Finish(0, Missing());
-  EXPECT_THAT(TakeUnhandled(), ElementsAre(Missing()));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(Missing()));
 }
 
 TEST_F(CoroutineTest, TheErrorOfShieldedWorkIsReportedAfterADrop) {
   std::ignore = AddOne(Shield([this] { return Produce(); }));
   Finish(0, Missing());
-  EXPECT_THAT(TakeUnhandled(), ElementsAre(Missing()));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(Missing()));
 }
 
 TEST_F(CoroutineTest, KeepsItsCallersDeadline) {
@@ -293,7 +292,7 @@ TEST_F(CoroutineTest, DeepNestsEndAndAreCancelledInConstantStack) {
 }
 
 TEST_F(LoopTest, RepeatsUntilDoneOneCallAfterAnother) {
-  const Future<void> loop = Loop(executor_, [this] {
+  const Future<void> loop = Loop(queue_, [this] {
     return Produce().Then(Inline(), [](int more) {
       return more != 0 ? Repeat::kAgain : Repeat::kDone;
     });
@@ -309,7 +308,7 @@ TEST_F(LoopTest, RepeatsUntilDoneOneCallAfterAnother) {
 
 TEST_F(LoopTest, GivesTheValueOfAMutableMoveOnlyCoroutineLambda) {
   using Box = std::unique_ptr<int>;
-  EXPECT_THAT(Loop(executor_,
+  EXPECT_THAT(Loop(queue_,
                    [count = std::make_unique<int>()]() mutable
                        -> Future<std::optional<Box>> {
                      co_await Try(Sleep(Ms(1)));
@@ -329,7 +328,7 @@ TEST_F(LoopTest, StopsAtTheFirstError) {
     if (++calls == 3) return Missing();
     return Repeat::kAgain;
   };
-  EXPECT_THAT(Loop(executor_, step), FailsWith(kNotFound));
+  EXPECT_THAT(Loop(queue_, step), FailsWith(kNotFound));
   EXPECT_EQ(calls, 3);
 }
 
@@ -422,16 +421,15 @@ TEST_F(MapConcurrentTest, TheErrorOfAShieldedCallIsReportedAfterADrop) {
     return Shield([this] { return Produce(); });
   });
   Finish(0, Missing());
-  EXPECT_THAT(TakeUnhandled(), ElementsAre(Missing()));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(Missing()));
 }
 
 TEST_F(MapConcurrentTest, CopiesFromLvaluesAndViewsAndMovesFromRvalues) {
   std::vector<std::string> words = {"one", "two"};
   const auto echo = [](std::string word) { return word; };
   const auto expected = SucceedsWith(ElementsAre("one", "two"));
-  EXPECT_THAT(MapConcurrent(executor_, words, 2, echo), expected);
-  EXPECT_THAT(MapConcurrent(executor_, std::views::all(words), 2, echo),
-              expected);
+  EXPECT_THAT(MapConcurrent(queue_, words, 2, echo), expected);
+  EXPECT_THAT(MapConcurrent(queue_, std::views::all(words), 2, echo), expected);
   EXPECT_THAT(words, ElementsAre("one", "two"));
 
   std::vector<std::unique_ptr<int>> boxes;
@@ -440,19 +438,19 @@ TEST_F(MapConcurrentTest, CopiesFromLvaluesAndViewsAndMovesFromRvalues) {
     co_await Try(Sleep(Ms(1)));
     co_return *box;
   };
-  EXPECT_THAT(MapConcurrent(executor_, std::move(boxes), 1, open),
+  EXPECT_THAT(MapConcurrent(queue_, std::move(boxes), 1, open),
               SucceedsWith(ElementsAre(7)));
 }
 
 TEST_F(MapConcurrentTest, TakesNoItemsAndAnyPositiveLimit) {
   const std::function<int(int)> negate = std::negate<>();
-  EXPECT_THAT(MapConcurrent(executor_, std::vector<int>(), 1, negate),
+  EXPECT_THAT(MapConcurrent(queue_, std::vector<int>(), 1, negate),
               SucceedsWith(IsEmpty()));
-  EXPECT_THAT(MapConcurrent(executor_, std::vector{1, 2},
+  EXPECT_THAT(MapConcurrent(queue_, std::vector{1, 2},
                             std::numeric_limits<int64_t>::max(), negate),
               SucceedsWith(ElementsAre(-1, -2)));
   for (const int limit : {0, -1}) {
-    EXPECT_THAT(MapConcurrent(executor_, std::vector{1}, limit, negate),
+    EXPECT_THAT(MapConcurrent(queue_, std::vector{1}, limit, negate),
                 FailsWith(kInvalidArgument, HasSubstr("limit")));
   }
 }
@@ -480,8 +478,8 @@ TEST_F(LoopTest, AnExceptionEndsEitherLoop) {
   const auto step = [](auto...) -> Repeat {
     throw std::runtime_error("thrown");
   };
-  EXPECT_THAT(Loop(executor_, step), FailsWith(kUnknown, "thrown"));
-  EXPECT_THAT(MapConcurrent(executor_, std::vector{1, 2}, 2, step),
+  EXPECT_THAT(Loop(queue_, step), FailsWith(kUnknown, "thrown"));
+  EXPECT_THAT(MapConcurrent(queue_, std::vector{1, 2}, 2, step),
               FailsWith(kUnknown, "thrown"));
 }
 #endif

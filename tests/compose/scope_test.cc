@@ -40,8 +40,7 @@ absl::Duration Remaining() { return CurrentDeadline().remaining(); }
 
 TEST_F(ContextTest, AValueFollowsStagesAndEndsWithItsFunction) {
   const Future<std::string> seen = WithValue(kUser, "ann", [this] {
-    return Sleep(Ms(1)).Then(executor_,
-                             [this] { return Async(executor_, User); });
+    return Sleep(Ms(1)).Then(queue_, [this] { return Async(queue_, User); });
   });
   EXPECT_EQ(kUser.Get(), nullptr);
   EXPECT_THAT(seen, SucceedsWith("ann"));
@@ -50,7 +49,7 @@ TEST_F(ContextTest, AValueFollowsStagesAndEndsWithItsFunction) {
 TEST_F(ContextTest, TheInnermostValueOfEachKeyCounts) {
   const auto read = [] { return User() + "@" + *kTenant.Get(); };
   const auto as_bob_then_as_before = [&] {
-    return All(WithValue(kUser, "bob", read), Async(executor_, read));
+    return All(WithValue(kUser, "bob", read), Async(queue_, read));
   };
   EXPECT_THAT(
       WithValue(kUser, "ann",
@@ -84,7 +83,7 @@ TEST_F(ContextTest, ACoroutineKeepsItsCallersValuesAndItsPointerToThem) {
   const auto body = [this]() -> Future<std::string> {
     const std::string* before = kUser.Get();
     co_await Try(WithValue(kUser, "bob", [] { return Sleep(Ms(1)); }));
-    co_await SwitchTo(executor_);
+    co_await SwitchTo(queue_);
     co_return *before + User();
   };
   EXPECT_THAT(WithValue(kUser, "ann", body), SucceedsWith("annann"));
@@ -94,7 +93,7 @@ TEST_F(ContextTest, AValueLivesAsLongAsWorkThatCanSeeIt) {
   static constexpr ContextKey<std::shared_ptr<int>> kLease;
   const auto lease = std::make_shared<int>();
   const Future<void> started = WithValue(kLease, lease, [this] {
-    Produce().Finally(executor_, [](const Result<int>&) {});
+    Produce().Finally(queue_, [](const Result<int>&) {});
   });
   EXPECT_EQ(lease.use_count(), 2);
   Finish(0, 0);
@@ -108,7 +107,7 @@ TEST_F(ContextTest, ASavedContextCarriesValuesAndDeadlineThroughACallback) {
   }).Detach();
   const auto read = [&] {
     saved = {};
-    return All(Async(executor_, User), Ready(Remaining()));
+    return All(Async(queue_, User), Ready(Remaining()));
   };
   EXPECT_THAT(WithValue(kUser, "bob", [&] { return saved.Run(read); }),
               SucceedsWith(FieldsAre("ann", Ms(10))));
@@ -126,7 +125,7 @@ TEST_F(DeadlineTest, DetachedWorkDoesNotStartLate) {
   Future<void> late;
   WithDeadline(Ms(10), [&] {
     late = Sleep(Ms(20)).Then(Inline(), [this] {
-      return Async(executor_, [] { ADD_FAILURE() << "started late"; });
+      return Async(queue_, [] { ADD_FAILURE() << "started late"; });
     });
   }).Detach();
   EXPECT_THAT(late, FailsWith(kDeadlineExceeded));
@@ -134,10 +133,10 @@ TEST_F(DeadlineTest, DetachedWorkDoesNotStartLate) {
 
 TEST_F(DeadlineTest, AFallbackAttachedOutsideIsUnaffected) {
   const auto fallback = [this](const absl::Status&) {
-    return Async(executor_, [] { return 7; });
+    return Async(queue_, [] { return 7; });
   };
   EXPECT_THAT(WithDeadline(Ms(10), [this] { return Produce(); })
-                  .Recover(executor_, fallback),
+                  .Recover(queue_, fallback),
               SucceedsWith(7));
 }
 
@@ -182,7 +181,7 @@ TEST_F(ScopeTest, CountsDetachedWorkAndWhatThatStartsAfterJoin) {
   scope_
       .Run([this] {
         Sleep(Ms(5)).Finally(
-            executor_, [](const absl::Status&) { Sleep(Ms(5)).Detach(); });
+            queue_, [](const absl::Status&) { Sleep(Ms(5)).Detach(); });
       })
       .Detach();
   EXPECT_THAT(scope_.Join(), Succeeds());
@@ -222,8 +221,8 @@ TEST_F(ScopeTest, JoinComesAfterCapturesAndLocalsAreDestroyed) {
 
 TEST_F(ScopeTest, CancelReachesAllItsWorkAndNoOther) {
   const Future<int> outside = Produce();
-  Future<int> inside = ProduceIn(scope_).Recover(
-      executor_, [](const absl::Status&) { return 7; });
+  Future<int> inside =
+      ProduceIn(scope_).Recover(queue_, [](const absl::Status&) { return 7; });
   scope_.Run([this] { All(Produce(2)).Detach(); }).Detach();
   scope_.Cancel(absl::AbortedError("stop"));
   EXPECT_THAT(Cancelled(), ElementsAre(1, 2, 3));
@@ -237,9 +236,9 @@ TEST_F(ScopeTest, CancelReachesAllItsWorkAndNoOther) {
 TEST_F(ScopeTest, WorkThatStartsAfterCancelIsCancelledAndStaysQuiet) {
   scope_
       .Run([this] {
-        Sleep(absl::Hours(1)).Finally(executor_, [this](const absl::Status&) {
+        Sleep(absl::Hours(1)).Finally(queue_, [this](const absl::Status&) {
           Produce().Detach();
-          Async(executor_, [] { ADD_FAILURE() << "ran"; }).Detach();
+          Async(queue_, [] { ADD_FAILURE() << "ran"; }).Detach();
         });
       })
       .Detach();
@@ -351,7 +350,7 @@ TEST_F(ScopeTest, AGracefulStopLetsQuickWorkFinishAndCancelsTheRest) {
 
 TEST_F(ScopeTest, JoinFromItsOwnWorkFailsInsteadOfHanging) {
   const auto join = [this] { return scope_.Join(); };
-  EXPECT_THAT(scope_.Run([&] { return Async(executor_, join); }),
+  EXPECT_THAT(scope_.Run([&] { return Async(queue_, join); }),
               FailsWith(kFailedPrecondition, HasSubstr("own work")));
   EXPECT_THAT(scope_.Run([&] { return Shield(join); }),
               FailsWith(kFailedPrecondition));
@@ -370,8 +369,8 @@ TEST_F(ScopeTest, ARunThatStartsItsSuccessorPilesNothingUpAndEndsAtJoin) {
   EXPECT_FALSE(memory.GrewWith(kRounds));
   EXPECT_THAT(scope_.Join(), Succeeds());
   EXPECT_EQ(rounds, kRounds);
-  EXPECT_THAT(TakeUnhandled(), ElementsAre(testing::Property(
-                                   &absl::Status::code, kUnavailable)));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(testing::Property(
+                                     &absl::Status::code, kUnavailable)));
 }
 
 TEST_F(ScopeTest, ASavedContextCountsAsWorkAndAnEmptyOneLeavesTheScope) {

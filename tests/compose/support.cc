@@ -1,42 +1,28 @@
 #include "tests/compose/support.h"
 
-#include <unistd.h>
-
 #include <cstddef>
 #include <cstdint>
-#include <fstream>
 #include <utility>
 #include <vector>
 
-#include "absl/log/absl_check.h"
-
-#if ERELONG_TEST_SANITIZED
-// NOLINTNEXTLINE(bugprone-reserved-identifier): g++ ships no header for it.
+// g++ ships no header for it.
 extern "C" size_t __sanitizer_get_current_allocated_bytes();
-#endif
 
 namespace erelong {
 
 int64_t MemoryWatch::InUse() {
-#if ERELONG_TEST_SANITIZED
-  // Sanitizers keep freed memory resident.
-  return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
-#else
-  int64_t mapped_pages = 0;
-  int64_t resident_pages = 0;
-  std::ifstream statm("/proc/self/statm");
-  ABSL_CHECK(statm >> mapped_pages >> resident_pages);
-  return resident_pages * sysconf(_SC_PAGESIZE);
-#endif
+  if constexpr (kSanitized) {
+    // Sanitizers keep freed memory resident.
+    return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
+  } else {
+    return ResidentBytes();
+  }
 }
 
 ComposeTest::~ComposeTest() {
   // By index, since finishing one may add another.
   for (int i = 0; i < std::ssize(producers_); ++i) Finish(i, 0);
   simulation_.RunUntilIdle();
-  EXPECT_EQ(simulation_.timer().DumpPending(), "");
-  EXPECT_THAT(unhandled_, testing::IsEmpty());
-  SetUnhandledErrorHandler(std::move(outer_handler_));
 }
 
 Future<int> ComposeTest::Produce() {

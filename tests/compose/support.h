@@ -16,23 +16,12 @@
 #include "erelong/futures/matchers.h"
 #include "erelong/futures/simulation.h"
 #include "gmock/gmock.h"
-
-#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
-#define ERELONG_TEST_SANITIZED 1
-#else
-#define ERELONG_TEST_SANITIZED 0
-#endif
+#include "tests/support/fixtures.h"
+#include "tests/support/helpers.h"
 
 namespace erelong {
 
 using enum absl::StatusCode;
-
-// `count`, or fewer under a sanitizer.
-constexpr int Scaled(int count) {
-  return ERELONG_TEST_SANITIZED ? count / 10 : count;
-}
-
-inline absl::Duration Ms(int64_t count) { return absl::Milliseconds(count); }
 
 // Tells whether the process's memory has grown since construction.
 class MemoryWatch {
@@ -52,8 +41,7 @@ struct Producer {
   absl::Status reason;
 };
 
-// Runs in virtual time, and fails if a timer or an unhandled error is left.
-class ComposeTest : public testing::Test {
+class ComposeTest : public SimulatedTest {
  protected:
   ~ComposeTest() override;
 
@@ -67,18 +55,7 @@ class ComposeTest : public testing::Test {
   // Completes a producer, and runs what follows from it.
   void Finish(int producer, absl::StatusOr<int> result);
 
-  std::vector<absl::Status> TakeUnhandled() {
-    return std::exchange(unhandled_, {});
-  }
-
-  Simulation simulation_;
-  const Executor executor_ = simulation_.executor();
   std::deque<Producer> producers_;
-
- private:
-  std::vector<absl::Status> unhandled_;
-  UnhandledErrorHandler outer_handler_ = SetUnhandledErrorHandler(
-      [this](const absl::Status& error) { unhandled_.push_back(error); });
 };
 
 }  // namespace erelong

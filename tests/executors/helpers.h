@@ -16,6 +16,8 @@
 #include "erelong/executors/executor.h"
 #include "erelong/executors/plugin.h"
 #include "gtest/gtest.h"
+#include "tests/support/helpers.h"
+#include "tests/support/unhandled_errors.h"
 
 namespace erelong {
 
@@ -31,33 +33,6 @@ inline testing::AssertionResult IsError(const absl::Status& status,
                                   absl::StrContains(status.message(), text))
          << status;
 }
-
-// Keeps one of an executor's threads busy until Release(). Declare it before
-// the executor, so that it outlives its task.
-class Blocker {
- public:
-  void Occupy(const Executor& executor) {
-    MustExecute(executor, [this] {
-      started_.Notify();
-      released_.WaitForNotification();
-    });
-    started_.WaitForNotification();
-  }
-  void Release() { released_.Notify(); }
-
- private:
-  absl::Notification started_;
-  absl::Notification released_;
-};
-
-// Collects the unhandled errors of one thread at a time.
-struct UnhandledErrors {
-  ~UnhandledErrors() { SetUnhandledErrorHandler(std::move(before)); }
-
-  std::vector<absl::Status> seen;
-  UnhandledErrorHandler before = SetUnhandledErrorHandler(
-      [this](const absl::Status& error) { seen.push_back(error); });
-};
 
 // A plugin whose tasks the test runs itself.
 struct ManualQueue : ExecutorPlugin {

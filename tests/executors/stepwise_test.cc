@@ -93,8 +93,8 @@ TEST_F(SerialTest, AbandonsItsTasksWhenItsTurnIsDropped) {
   for (int i = 0; i < 40; ++i) MustExecute(serial, Mark('s'));
   queue_->tasks.clear();
   EXPECT_EQ(ran_, "");
-  ASSERT_EQ(errors_.seen.size(), 40);
-  EXPECT_TRUE(IsError(errors_.seen.back(), kUnavailable, "\"queue\""));
+  ASSERT_EQ(errors_.seen().size(), 40);
+  EXPECT_TRUE(IsError(errors_.seen().back(), kUnavailable, "\"queue\""));
   EXPECT_EQ(serial.stats(), ExecutorStats{});
 }
 
@@ -156,8 +156,8 @@ TEST_F(PluginTest, ATaskThatIsOverwrittenIsAbandoned) {
   queue_->tasks[0] = std::move(queue_->tasks[1]);
   queue_->RunOne();
   EXPECT_EQ(ran_, "b");
-  ASSERT_EQ(errors_.seen.size(), 1);
-  EXPECT_TRUE(IsError(errors_.seen[0], kUnavailable, "dropped the task"));
+  ASSERT_EQ(errors_.seen().size(), 1);
+  EXPECT_TRUE(IsError(errors_.seen()[0], kUnavailable, "dropped the task"));
 }
 
 TEST_F(PluginTest, MistakesInSubmitBecomeRefusals) {
@@ -171,7 +171,7 @@ TEST_F(PluginTest, MistakesInSubmitBecomeRefusals) {
   EXPECT_TRUE(IsError(MakeExecutor("none", nullptr).Execute(Mark('a')),
                       kInvalidArgument, "plugin is null"));
   EXPECT_EQ(ran_, "");
-  EXPECT_TRUE(errors_.seen.empty());
+  EXPECT_TRUE(errors_.seen().empty());
 }
 
 TEST_F(PluginTest, AnErrorAfterKeepingTheTaskIsReportedAndTheTaskRuns) {
@@ -182,7 +182,7 @@ TEST_F(PluginTest, AnErrorAfterKeepingTheTaskIsReportedAndTheTaskRuns) {
               Mark('a'));
   queue_->RunAll();
   EXPECT_EQ(ran_, "a");
-  EXPECT_EQ(errors_.seen, std::vector{absl::DataLossError("late")});
+  EXPECT_EQ(errors_.seen(), std::vector{absl::DataLossError("late")});
 }
 
 #ifdef __cpp_exceptions
@@ -194,7 +194,7 @@ TEST_F(PluginTest, AnExceptionIsARefusalBeforeOrAfterTheMove) {
     });
     EXPECT_EQ(throws.Execute(Mark('a')), absl::UnknownError("no room"));
   }
-  EXPECT_TRUE(errors_.seen.empty());
+  EXPECT_TRUE(errors_.seen().empty());
 }
 #endif
 
@@ -275,7 +275,7 @@ using ErrorHandlerTest = OnAQueue;
 TEST_F(ErrorHandlerTest, HearsErrorsButNotOk) {
   ReportUnhandledError(absl::OkStatus());
   ReportUnhandledError(absl::AbortedError("x"));
-  EXPECT_EQ(errors_.seen, std::vector{absl::AbortedError("x")});
+  EXPECT_EQ(errors_.seen(), std::vector{absl::AbortedError("x")});
 }
 
 TEST_F(ErrorHandlerTest, MayReplaceItselfWhileItRuns) {
@@ -287,7 +287,7 @@ TEST_F(ErrorHandlerTest, MayReplaceItselfWhileItRuns) {
   ReportUnhandledError(absl::AbortedError("first"));
   ReportUnhandledError(absl::AbortedError("second"));
   EXPECT_EQ(ran_, std::string(100, 'a'));
-  EXPECT_EQ(errors_.seen, std::vector{absl::AbortedError("second")});
+  EXPECT_EQ(errors_.seen(), std::vector{absl::AbortedError("second")});
 }
 
 // The log's rate limit is the process's, so these run in a process of their

@@ -52,9 +52,9 @@ TEST(TbbArena, ATaskRunsParallelAlgorithmsInTheApplicationsArena) {
 }
 
 TEST(TbbArena, CountsItsTasksBeforeAndDuringShutdown) {
-  Blocker blocker;
+  Gate gate;
   TbbArena arena({.threads = 1});
-  blocker.Occupy(arena);
+  gate.Occupy(arena);
   MustExecute(arena, [] {});
   EXPECT_EQ(arena.stats(), (ExecutorStats{.queued = 1, .running = 1}));
   std::jthread closer([&] { arena.Shutdown(); });
@@ -62,7 +62,7 @@ TEST(TbbArena, CountsItsTasksBeforeAndDuringShutdown) {
   for (; arena.Execute([] {}).ok(); ++queued) std::this_thread::yield();
   EXPECT_EQ(arena.stats(),
             (ExecutorStats{.queued = queued, .running = 1, .refused = 1}));
-  blocker.Release();
+  gate.Open();
   arena.Shutdown();
   EXPECT_EQ(arena.stats(),
             (ExecutorStats{.executed = queued + 1, .refused = 1}));

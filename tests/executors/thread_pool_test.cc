@@ -104,14 +104,14 @@ TEST(ThreadPool, TasksThatResubmitThemselvesDoNotStarveOtherSubmitters) {
 }
 
 TEST(ThreadPool, OneThreadKeepsTheOrderAcrossSubmitters) {
-  Blocker blocker;
+  Gate gate;
   std::string order;
   ThreadPool pool({.threads = 1});
-  blocker.Occupy(pool);
+  gate.Occupy(pool);
   for (const char c : std::string("abcdef")) {
     std::jthread([&] { MustExecute(pool, [&, c] { order += c; }); }).join();
   }
-  blocker.Release();
+  gate.Open();
   pool.Shutdown();
   EXPECT_EQ(order, "abcdef");
 }
@@ -131,10 +131,10 @@ TEST(ThreadPool, IdleThreadsSleep) {
 }
 
 TEST(ThreadPool, BoundsAndCountsItsQueue) {
-  Blocker blocker;
+  Gate gate;
   absl::Notification emptied;
   ThreadPool pool({.name = "send", .threads = 1, .max_queued = 2});
-  blocker.Occupy(pool);
+  gate.Occupy(pool);
   MustExecute(pool, [] {});
   MustExecute(pool, [&] { emptied.Notify(); });
   EXPECT_TRUE(IsError(pool.Execute([] {}), kResourceExhausted,
@@ -142,7 +142,7 @@ TEST(ThreadPool, BoundsAndCountsItsQueue) {
   EXPECT_EQ(pool.stats(),
             (ExecutorStats{.queued = 2, .running = 1, .refused = 1}));
 
-  blocker.Release();
+  gate.Open();
   emptied.WaitForNotification();
   MustExecute(pool, [] {});
   MustExecute(pool, [] {});
@@ -164,10 +164,10 @@ TEST(ThreadPool, TheDestructorRunsWhatWasAcceptedAndAHandleOutlivesIt) {
 }
 
 TEST(ThreadPool, EveryCallerOfShutdownWaitsForTheTasks) {
-  Blocker blocker;
+  Gate gate;
   bool ran = false;
   ThreadPool pool({.threads = 1});
-  blocker.Occupy(pool);
+  gate.Occupy(pool);
   MustExecute(pool, [&] { ran = true; });
   std::vector<std::jthread> callers(4);
   for (std::jthread& caller : callers) {
@@ -177,7 +177,7 @@ TEST(ThreadPool, EveryCallerOfShutdownWaitsForTheTasks) {
     });
   }
   while (pool.Execute([] {}).ok()) std::this_thread::yield();
-  blocker.Release();
+  gate.Open();
 }
 
 TEST(ThreadPool, AllItsThreadsMayCallShutdown) {
@@ -192,15 +192,15 @@ TEST(ThreadPool, AllItsThreadsMayCallShutdown) {
 }
 
 TEST(ThreadPool, TheLastOwnerMayLetGoOnOneOfItsThreads) {
-  const auto blocker = std::make_shared<Blocker>();
+  const auto gate = std::make_shared<Gate>();
   absl::Notification later_task_ran;
   auto pool = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 1});
   const std::weak_ptr<ThreadPool> watch = pool;
-  blocker->Occupy(*pool);
-  MustExecute(*pool, [pool, blocker] {});
+  gate->Occupy(*pool);
+  MustExecute(*pool, [pool, gate] {});
   MustExecute(*pool, [&] { later_task_ran.Notify(); });
   pool.reset();
-  blocker->Release();
+  gate->Open();
   later_task_ran.WaitForNotification();
   EXPECT_TRUE(watch.expired());
 }

@@ -15,7 +15,7 @@
 #include "erelong/futures/timeout.h"
 #include "erelong/timers/timer.h"
 #include "tests/faults/stopwatch.h"
-#include "tests/futures/helpers.h"
+#include "tests/support/helpers.h"
 
 ABSL_FLAG(int, requests, 10'000'000, "How many are in flight at the peak");
 

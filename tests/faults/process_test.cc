@@ -35,7 +35,7 @@
 #include "erelong/timers/timer.h"
 #include "gtest/gtest.h"
 #include "tests/faults/one_core.h"
-#include "tests/futures/helpers.h"
+#include "tests/support/helpers.h"
 
 namespace {
 constinit std::atomic<bool> out_of_threads = false;

@@ -34,7 +34,7 @@
 #include "erelong/timers/timer.h"
 #include "tests/faults/one_core.h"
 #include "tests/faults/stopwatch.h"
-#include "tests/futures/helpers.h"
+#include "tests/support/helpers.h"
 
 ABSL_FLAG(absl::Duration, duration, absl::Minutes(10), "How long to run");
 ABSL_FLAG(int, in_flight, 4'000, "The most requests in flight");

@@ -23,7 +23,7 @@
 #include "erelong/futures/timeout.h"
 #include "erelong/timers/timer.h"
 #include "tests/faults/stopwatch.h"
-#include "tests/futures/helpers.h"
+#include "tests/support/helpers.h"
 
 ABSL_FLAG(int, timeouts, 1'000'000, "How many timeouts are pending");
 ABSL_FLAG(absl::Duration, pause, absl::Seconds(10),

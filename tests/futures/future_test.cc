@@ -23,8 +23,8 @@
 #include "erelong/futures/matchers.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/futures/fixtures.h"
-#include "tests/futures/helpers.h"
+#include "tests/support/fixtures.h"
+#include "tests/support/helpers.h"
 
 namespace erelong {
 namespace {

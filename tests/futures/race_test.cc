@@ -20,8 +20,8 @@
 #include "erelong/timers/manual_clock.h"
 #include "erelong/timers/timer.h"
 #include "gtest/gtest.h"
-#include "tests/futures/fixtures.h"
-#include "tests/futures/helpers.h"
+#include "tests/support/fixtures.h"
+#include "tests/support/helpers.h"
 
 namespace erelong {
 namespace {

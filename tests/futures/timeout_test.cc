@@ -27,8 +27,8 @@
 #include "erelong/timers/timer.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/futures/fixtures.h"
-#include "tests/futures/helpers.h"
+#include "tests/support/fixtures.h"
+#include "tests/support/helpers.h"
 
 namespace erelong {
 namespace {

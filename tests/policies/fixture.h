@@ -16,22 +16,17 @@
 #include "erelong/futures/simulation.h"
 #include "erelong/futures/timeout.h"
 #include "gmock/gmock.h"
+#include "tests/support/fixtures.h"
+#include "tests/support/helpers.h"
 
 namespace erelong {
 
 using enum absl::StatusCode;
 
 // Enough rounds to overflow the stack if each took a frame.
-#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
-inline constexpr int kMany = 50'000;
-#else
-inline constexpr int kMany = 1'000'000;
-#endif
+inline constexpr int kMany = Scaled(1'000'000);
 
-inline absl::Duration Ms(int64_t count) { return absl::Milliseconds(count); }
-
-// Runs in virtual time, and fails if a timer or an unhandled error is left.
-class SimulatedTest : public testing::Test {
+class PolicyTest : public SimulatedTest {
  protected:
   // A call that the test answers, and that ignores cancellation.
   struct Call {
@@ -40,12 +35,9 @@ class SimulatedTest : public testing::Test {
     absl::Duration budget;
   };
 
-  ~SimulatedTest() override {
+  ~PolicyTest() override {
     for (const Call& call : calls_) call.promise.Set(0);
     simulation_.RunUntilIdle();
-    EXPECT_EQ(simulation_.timer().DumpPending(), "");
-    EXPECT_THAT(unhandled_, testing::IsEmpty());
-    SetUnhandledErrorHandler(std::move(outer_handler_));
   }
 
   // A function that adds to `calls_`.
@@ -65,14 +57,7 @@ class SimulatedTest : public testing::Test {
     return times;
   }
 
-  Simulation simulation_;
-  const Executor executor_ = simulation_.executor();
   std::deque<Call> calls_;
-  std::vector<absl::Status> unhandled_;
-
- private:
-  UnhandledErrorHandler outer_handler_ = SetUnhandledErrorHandler(
-      [this](const absl::Status& error) { unhandled_.push_back(error); });
 };
 
 }  // namespace erelong

@@ -29,8 +29,8 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-using ConcurrencyTest = SimulatedTest;
-using RateTest = SimulatedTest;
+using ConcurrencyTest = PolicyTest;
+using RateTest = PolicyTest;
 
 TEST_F(ConcurrencyTest, RunsUpToTheLimitAndTheRestInOrder) {
   ConcurrencyLimiter limiter({.max_running = 2});
@@ -55,17 +55,17 @@ TEST_F(ConcurrencyTest, RunsUpToTheLimitAndTheRestInOrder) {
 
 TEST_F(ConcurrencyTest, TheQueueIsBoundedByDefault) {
   ConcurrencyLimiter limiter({.max_running = 1});
-  for (int i = 0; i < 1001; ++i) limiter.Run(executor_, [] {}).Detach();
-  const Future<int> shed = limiter.Run(executor_, Backend());
+  for (int i = 0; i < 1001; ++i) limiter.Run(queue_, [] {}).Detach();
+  const Future<int> shed = limiter.Run(queue_, Backend());
   EXPECT_TRUE(shed.ready());
   EXPECT_THAT(shed, FailsWith(kResourceExhausted, HasSubstr("max_queued")));
-  EXPECT_EQ(limiter.rejected(), 1);
+  EXPECT_EQ(limiter.refused(), 1);
 }
 
 TEST_F(ConcurrencyTest, ThePermitIsFreeBeforeTheCallerHears) {
   ConcurrencyLimiter limiter({.max_running = 1, .max_queued = 0});
   const auto run = [&] {
-    return limiter.Run(executor_, [] { return Sleep(Ms(1)); });
+    return limiter.Run(queue_, [] { return Sleep(Ms(1)); });
   };
   EXPECT_THAT(run().Then(Inline(), run), Succeeds());
 }
@@ -74,10 +74,10 @@ TEST_F(ConcurrencyTest, AWaiterThatIsCancelledOrLateLeavesAtOnce) {
   ConcurrencyLimiter limiter({.max_running = 1});
   const Future<int> holder = limiter.Run(Inline(), Backend());
   const auto capture = std::make_shared<int>();
-  Future<void> cancelled = limiter.Run(executor_, [capture] {});
+  Future<void> cancelled = limiter.Run(queue_, [capture] {});
   Future<void> late;
   EXPECT_THAT(
-      WithDeadline(Ms(5), [&] { late = limiter.Run(executor_, [capture] {}); }),
+      WithDeadline(Ms(5), [&] { late = limiter.Run(queue_, [capture] {}); }),
       Succeeds());
   EXPECT_EQ(limiter.queued(), 2);
   cancelled.Cancel();
@@ -92,8 +92,8 @@ TEST_F(ConcurrencyTest, AWaiterThatIsCancelledOrLateLeavesAtOnce) {
 TEST_F(ConcurrencyTest, APermitGivenToACancelledWaiterGoesToTheNext) {
   ConcurrencyLimiter limiter({.max_running = 1});
   const Future<int> holder = limiter.Run(Inline(), Backend());
-  Future<int> unlucky = limiter.Run(executor_, Backend());
-  const Future<int> next = limiter.Run(executor_, [] { return 3; });
+  Future<int> unlucky = limiter.Run(queue_, Backend());
+  const Future<int> next = limiter.Run(queue_, [] { return 3; });
   calls_[0].promise.Set(1);
   EXPECT_EQ(limiter.queued(), 1);
   unlucky.Cancel();
@@ -108,15 +108,15 @@ TEST_F(ConcurrencyTest, ATimedOutCallKeepsItsPermitWhileItRuns) {
   ConcurrencyLimiter other({.max_running = 1});
   const auto timed = [&] { return Within(Backend()(), Ms(5)); };
   const std::function<Future<int>()> orders[] = {
-      [&] { return Within(limiter.Run(executor_, Backend()), Ms(5)); },
-      [&] { return limiter.Run(executor_, timed); },
+      [&] { return Within(limiter.Run(queue_, Backend()), Ms(5)); },
+      [&] { return limiter.Run(queue_, timed); },
       [&] {
         return limiter.Run(Inline(),
                            [&] { return other.Run(Inline(), timed); });
       }};
   for (const auto& order : orders) {
     EXPECT_THAT(order(), FailsWith(kDeadlineExceeded));
-    const Future<void> next = limiter.Run(executor_, [] {});
+    const Future<void> next = limiter.Run(queue_, [] {});
     simulation_.Advance(absl::Hours(1));
     EXPECT_THAT(next, IsPending());
     EXPECT_TRUE(calls_.back().promise.cancelled());
@@ -130,9 +130,9 @@ TEST_F(ConcurrencyTest, AbandonedWorkCountsWithWhatItGoesOnToAwait) {
   ConcurrencyLimiter limiter({.max_running = 1});
   const auto two_calls = [&] {
     const auto second = [&](const Result<int>&) { return Backend()(); };
-    return Within(Backend()().Handle(executor_, second), Ms(5));
+    return Within(Backend()().Handle(queue_, second), Ms(5));
   };
-  EXPECT_THAT(limiter.Run(executor_, two_calls), FailsWith(kDeadlineExceeded));
+  EXPECT_THAT(limiter.Run(queue_, two_calls), FailsWith(kDeadlineExceeded));
   for (int i = 0; i < 2; ++i) {
     EXPECT_EQ(limiter.running(), 1);
     calls_.at(i).promise.Set(0);
@@ -147,7 +147,7 @@ TEST_F(ConcurrencyTest, CallsThatStartEachOtherStayInTheirScope) {
   int polls = 0;
   const std::function<void()> poll = [&] {
     if (++polls == 1000) return Backend()().Detach();
-    limiter.Run(executor_, poll).Detach();
+    limiter.Run(queue_, poll).Detach();
   };
   scope.Run(poll).Detach();
   simulation_.RunUntilIdle();
@@ -162,7 +162,7 @@ TEST_F(ConcurrencyTest, BackgroundWorkHoldsNoPermit) {
     Backend()().Detach();
     return Within(Shield(Backend()), Ms(1));
   };
-  EXPECT_THAT(limiter.Run(executor_, start_background_work),
+  EXPECT_THAT(limiter.Run(queue_, start_background_work),
               FailsWith(kDeadlineExceeded));
   EXPECT_EQ(limiter.running(), 0);
 }
@@ -171,7 +171,7 @@ TEST_F(ConcurrencyTest, AScopeCancelsAndAwaitsWhatRunsInsideIt) {
   ConcurrencyLimiter limiter({.max_running = 1});
   Scope scope;
   const auto detach = [&] { Backend()().Detach(); };
-  EXPECT_THAT(scope.Run([&] { return limiter.Run(executor_, detach); }),
+  EXPECT_THAT(scope.Run([&] { return limiter.Run(queue_, detach); }),
               Succeeds());
   scope.Cancel();
   EXPECT_TRUE(calls_.at(0).promise.cancelled());
@@ -195,10 +195,10 @@ TEST_F(ConcurrencyTest, AMillionInlineWaitersTakeConstantStack) {
 
 TEST_F(RateTest, SpacesCallsAfterABurst) {
   RateLimiter limiter({.per_second = 10, .burst = 2});
-  for (int i = 0; i < 4; ++i) limiter.Run(executor_, Backend()).Detach();
+  for (int i = 0; i < 4; ++i) limiter.Run(queue_, Backend()).Detach();
   EXPECT_EQ(limiter.queued(), 2);
   simulation_.Advance(Ms(9000));
-  for (int i = 0; i < 3; ++i) limiter.Run(executor_, Backend()).Detach();
+  for (int i = 0; i < 3; ++i) limiter.Run(queue_, Backend()).Detach();
   simulation_.Advance(Ms(9000));
   EXPECT_THAT(StartTimes(), ElementsAre(Ms(0), Ms(0), Ms(100), Ms(200),
                                         Ms(9000), Ms(9000), Ms(9100)));
@@ -230,7 +230,7 @@ TEST_F(RateTest, ShedsWhatTheQueueCannotHold) {
     const Future<int> shed = limiter.Run(Inline(), Backend());
     EXPECT_TRUE(shed.ready());
     EXPECT_EQ(limiter.queued(), max_queued);
-    EXPECT_EQ(limiter.rejected(), 1);
+    EXPECT_EQ(limiter.refused(), 1);
     EXPECT_THAT(shed, FailsWith(kResourceExhausted, HasSubstr("max_queued")));
     simulation_.Advance(absl::InfiniteDuration());
   }
@@ -250,9 +250,9 @@ TEST_F(RateTest, WaitersMoveUpWhenOthersLeave) {
 
 TEST_F(RateTest, ASlotGivenToACancelledCallGoesToTheNext) {
   RateLimiter limiter({.per_second = 10});
-  Future<int> unlucky = limiter.Run(executor_, Backend());
-  const Future<int> second = limiter.Run(executor_, Backend());
-  const Future<int> third = limiter.Run(executor_, Backend());
+  Future<int> unlucky = limiter.Run(queue_, Backend());
+  const Future<int> second = limiter.Run(queue_, Backend());
+  const Future<int> third = limiter.Run(queue_, Backend());
   unlucky.Cancel();
   EXPECT_THAT(unlucky, FailsWith(kCancelled));
   simulation_.Advance(absl::Hours(1));
@@ -261,7 +261,7 @@ TEST_F(RateTest, ASlotGivenToACancelledCallGoesToTheNext) {
 
 TEST_F(RateTest, FailsNowIfTheNextSlotIsPastTheDeadline) {
   RateLimiter limiter({.per_second = 1});
-  const auto run = [&] { return limiter.Run(executor_, [] {}); };
+  const auto run = [&] { return limiter.Run(queue_, [] {}); };
   EXPECT_THAT(run(), Succeeds());
   EXPECT_THAT(WithDeadline(Ms(999), run), FailsWith(kDeadlineExceeded));
   EXPECT_EQ(simulation_.elapsed(), Ms(0));
@@ -288,12 +288,12 @@ TEST_F(RateTest, InlineWaitersThatAreDueTogetherTakeConstantStack) {
   EXPECT_EQ(in_order, kMany / 10);
 }
 
-TEST_F(SimulatedTest, NonsenseLimitsNameTheField) {
+TEST_F(PolicyTest, NonsenseLimitsNameTheField) {
   const auto expect_invalid = [&](auto&& limiter, const char* field) {
     EXPECT_EQ(limiter.status().code(), kInvalidArgument);
     EXPECT_THAT(limiter.Run(Inline(), Backend()),
                 FailsWith(kInvalidArgument, HasSubstr(field)));
-    EXPECT_EQ(limiter.queued() + limiter.rejected(), 0);
+    EXPECT_EQ(limiter.queued() + limiter.refused(), 0);
   };
   expect_invalid(ConcurrencyLimiter({.max_running = 0}), ".max_running");
   expect_invalid(ConcurrencyLimiter({.max_running = 1, .max_queued = -1}),
@@ -309,7 +309,7 @@ TEST_F(SimulatedTest, NonsenseLimitsNameTheField) {
 
 // What both limiters promise. Each admits one call at first.
 template <typename Limiter>
-class LimiterTest : public SimulatedTest {
+class LimiterTest : public PolicyTest {
  protected:
   LimiterTest() : limiter_(new Limiter({1})) {}
 
@@ -323,7 +323,7 @@ TYPED_TEST(LimiterTest, MayBeDestroyedWithWorkInFlight) {
   const auto second = [] { return Sleep(absl::Seconds(1)); };
   std::array<Future<void>, 3> futures;
   for (Future<void>& future : futures) {
-    future = this->limiter_->Run(this->executor_, second);
+    future = this->limiter_->Run(this->queue_, second);
   }
   this->limiter_.reset();
   EXPECT_THAT(futures.back(), Succeeds());
@@ -341,7 +341,7 @@ TYPED_TEST(LimiterTest, ACoroutineKeepsItsMoveOnlyCaptures) {
       co_await Try(Sleep(Ms(1)));
       co_return *value;
     };
-    EXPECT_THAT(this->limiter_->Run(this->executor_, std::move(fn)),
+    EXPECT_THAT(this->limiter_->Run(this->queue_, std::move(fn)),
                 SucceedsWith(i));
   }
 }
@@ -368,7 +368,7 @@ TYPED_TEST(LimiterTest, CallsAndDestructorsMayUseTheLimiter) {
         Inline(), [guard = std::shared_ptr<void>(nullptr, again)] {});
     dropped = {};
   };
-  EXPECT_THAT(this->limiter_->Run(this->executor_, outer), Succeeds());
+  EXPECT_THAT(this->limiter_->Run(this->queue_, outer), Succeeds());
   this->simulation_.Advance(absl::InfiniteDuration());
   EXPECT_EQ(runs, 2);
 }
@@ -390,7 +390,7 @@ TYPED_TEST(LimiterTest, AScopeCancelsItsWaiters) {
 TYPED_TEST(LimiterTest, AnExceptionBecomesAnErrorAndBlocksNobody) {
   const auto throws = [] { throw std::runtime_error("call"); };
   for (int i = 0; i < 2; ++i) {
-    EXPECT_THAT(this->limiter_->Run(this->executor_, throws),
+    EXPECT_THAT(this->limiter_->Run(this->queue_, throws),
                 FailsWith(kUnknown, "call"));
   }
 }
@@ -398,7 +398,7 @@ TYPED_TEST(LimiterTest, AnExceptionBecomesAnErrorAndBlocksNobody) {
 
 // Thirty requests through all four policies and a deadline, in each of the 120
 // orders, to a backend that is slow, fails and ignores cancellation.
-TEST_F(SimulatedTest, PoliciesNestInAnyOrder) {
+TEST_F(PolicyTest, PoliciesNestInAnyOrder) {
   using Fn = std::function<Future<int>()>;
   enum Layer : uint8_t { kRetry, kHedge, kDeadline, kRate, kConcurrency };
   std::array order = {kRetry, kHedge, kDeadline, kRate, kConcurrency};

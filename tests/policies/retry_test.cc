@@ -44,7 +44,7 @@ constexpr ContextKey<int> kRequest;
 
 absl::Status Down() { return absl::UnavailableError("down"); }
 
-class AttemptsTest : public SimulatedTest {
+class AttemptsTest : public PolicyTest {
  protected:
   // Backend(), failing at once with the number of the call.
   auto Failing(absl::StatusCode code = kUnavailable) {
@@ -67,14 +67,14 @@ TEST_F(RetryTest, GivesTheFirstSuccess) {
     if (++calls < 3) return Down();
     return std::make_unique<int>(calls);
   };
-  EXPECT_THAT(Retry(executor_, {.max_attempts = 9}, third_time_lucky),
+  EXPECT_THAT(Retry(queue_, {.max_attempts = 9}, third_time_lucky),
               SucceedsWith(Pointee(3)));
   EXPECT_THAT(Retry(Inline(), {}, [] {}), Succeeds());
 }
 
 TEST_F(RetryTest, BacksOffUpToTheCapAndGivesTheLastError) {
   EXPECT_THAT(
-      Retry(executor_, {.max_attempts = 5, .max_backoff = Ms(300), .jitter = 0},
+      Retry(queue_, {.max_attempts = 5, .max_backoff = Ms(300), .jitter = 0},
             Failing()),
       FailsWith(kUnavailable, "5"));
   EXPECT_THAT(StartTimes(),
@@ -83,10 +83,10 @@ TEST_F(RetryTest, BacksOffUpToTheCapAndGivesTheLastError) {
 }
 
 TEST_F(RetryTest, AttemptTenThousandWaitsTheCap) {
-  EXPECT_THAT(Retry(executor_,
-                    {.max_attempts = 10'000, .multiplier = 1e300, .jitter = 0},
-                    Failing()),
-              FailsWith(kUnavailable, "10000"));
+  EXPECT_THAT(
+      Retry(queue_, {.max_attempts = 10'000, .multiplier = 1e300, .jitter = 0},
+            Failing()),
+      FailsWith(kUnavailable, "10000"));
   EXPECT_EQ(simulation_.elapsed(), Ms(100) + 9'998 * absl::Seconds(10));
 }
 
@@ -110,19 +110,18 @@ TEST_F(RetryTest, RetriesOnlyWhatThePredicateAllows) {
   for (const absl::StatusCode code :
        {kInternal, kAborted, kDeadlineExceeded, kResourceExhausted}) {
     calls_.clear();
-    EXPECT_THAT(Retry(executor_, {}, Failing(code)), FailsWith(code, "1"));
+    EXPECT_THAT(Retry(queue_, {}, Failing(code)), FailsWith(code, "1"));
   }
   const RetryOptions aborted = {.retry_if = absl::IsAborted};
   calls_.clear();
-  EXPECT_THAT(Retry(executor_, aborted, Failing(kAborted)),
+  EXPECT_THAT(Retry(queue_, aborted, Failing(kAborted)),
               FailsWith(kAborted, "3"));
-  EXPECT_THAT(Retry(executor_, aborted, Failing()),
-              FailsWith(kUnavailable, "4"));
+  EXPECT_THAT(Retry(queue_, aborted, Failing()), FailsWith(kUnavailable, "4"));
 }
 
 TEST_F(RetryTest, FailsNowIfTheNextBackoffWouldPassTheDeadline) {
   const auto retry = [&] {
-    return Retry(executor_, {.max_attempts = 9, .jitter = 0}, Failing());
+    return Retry(queue_, {.max_attempts = 9, .jitter = 0}, Failing());
   };
   EXPECT_THAT(WithDeadline(Ms(250), retry), FailsWith(kUnavailable, "2"));
   EXPECT_EQ(simulation_.elapsed(), Ms(100));
@@ -137,8 +136,7 @@ TEST_F(RetryTest, StartsNothingAfterTheDeadline) {
 
 TEST_F(RetryTest, EachAttemptSeesItsLimitAndIsCancelledAtIt) {
   const auto retry = [&] {
-    return Retry(executor_, {.jitter = 0, .attempt_timeout = Ms(50)},
-                 Backend());
+    return Retry(queue_, {.jitter = 0, .attempt_timeout = Ms(50)}, Backend());
   };
   EXPECT_THAT(WithDeadline(Ms(420), retry), FailsWith(kDeadlineExceeded));
   ASSERT_THAT(StartTimes(), ElementsAre(Ms(0), Ms(150), Ms(400)));
@@ -191,7 +189,7 @@ TEST_F(RetryTest, AnAbandonedCoroutineKeepsItsCaptures) {
     (co_await std::move(call)).IgnoreError();
     co_return ++*capture;
   };
-  EXPECT_THAT(Retry(executor_, {.max_attempts = 2, .attempt_timeout = Ms(1)},
+  EXPECT_THAT(Retry(queue_, {.max_attempts = 2, .attempt_timeout = Ms(1)},
                     std::move(count)),
               FailsWith(kDeadlineExceeded));
   for (const Call& call : calls_) {
@@ -202,9 +200,22 @@ TEST_F(RetryTest, AnAbandonedCoroutineKeepsItsCaptures) {
   EXPECT_TRUE(alive.expired());
 }
 
+TEST_F(RetryTest, TheLastAttemptKeepsTheCapturesThroughATailCall) {
+  auto capture = std::make_shared<int>();
+  const std::weak_ptr<int> alive = capture;
+  Retry(queue_, {.max_attempts = 1}, [this, capture = std::move(capture)] {
+    return Backend()().Then(Inline(), [this](int) { return Backend()(); });
+  }).Detach();
+  simulation_.RunUntilIdle();
+  calls_.at(0).promise.Set(1);
+  EXPECT_FALSE(alive.expired());
+  calls_.at(1).promise.Set(2);
+  EXPECT_TRUE(alive.expired());
+}
+
 TEST_F(RetryTest, CanBeAwaitedWithOptionsInBraces) {
   const auto serve = [&]() -> Future<void> {
-    co_await Try(Retry(executor_, {.max_attempts = 2}, Down));
+    co_await Try(Retry(queue_, {.max_attempts = 2}, Down));
   };
   EXPECT_THAT(serve(), FailsWith(kUnavailable));
 }
@@ -232,7 +243,7 @@ TEST_F(RetryTest, NonsenseOptionsNameTheField) {
 }
 
 TEST_F(HedgeTest, AFastCallGetsNoBackupAndLeavesNoTimer) {
-  const Future<int> result = Hedge(executor_, {.delay = Ms(20)}, Backend());
+  const Future<int> result = Hedge(queue_, {.delay = Ms(20)}, Backend());
   simulation_.Advance(Ms(19));
   calls_.at(0).promise.Set(1);
   EXPECT_EQ(simulation_.timer().pending(), 0);
@@ -242,7 +253,7 @@ TEST_F(HedgeTest, AFastCallGetsNoBackupAndLeavesNoTimer) {
 
 TEST_F(HedgeTest, TheFirstSuccessWinsAndCancelsTheRest) {
   const Future<int> result =
-      Hedge(executor_, {.delay = Ms(20), .max_attempts = 3}, Backend());
+      Hedge(queue_, {.delay = Ms(20), .max_attempts = 3}, Backend());
   simulation_.Advance(absl::Hours(1));
   ASSERT_THAT(StartTimes(), ElementsAre(Ms(0), Ms(20), Ms(40)));
   calls_[1].promise.Set(2);
@@ -264,7 +275,7 @@ TEST_F(HedgeTest, NoDelayStartsAllAndAnEndlessOneOnlyTheFirst) {
 
 TEST_F(HedgeTest, ARetriableErrorStartsTheNextAtOnceAndRestartsTheDelay) {
   const Future<int> result =
-      Hedge(executor_, {.delay = Ms(20), .max_attempts = 3}, Backend());
+      Hedge(queue_, {.delay = Ms(20), .max_attempts = 3}, Backend());
   simulation_.Advance(Ms(5));
   calls_.at(0).promise.Set(Down());
   simulation_.Advance(absl::Hours(1));
@@ -272,7 +283,7 @@ TEST_F(HedgeTest, ARetriableErrorStartsTheNextAtOnceAndRestartsTheDelay) {
 }
 
 TEST_F(HedgeTest, IfAllFailItGivesTheLastError) {
-  for (const Executor& executor : {executor_, Inline()}) {
+  for (const Executor& executor : {queue_, Inline()}) {
     calls_.clear();
     EXPECT_THAT(
         Hedge(executor, {.delay = Ms(20), .max_attempts = 3}, Failing()),
@@ -285,7 +296,7 @@ TEST_F(HedgeTest, AnotherErrorStartsNoBackupButOneUnderWayMayWin) {
               FailsWith(kNotFound, "1"));
   calls_.clear();
   const Future<int> result =
-      Hedge(executor_, {.delay = Ms(20), .max_attempts = 3}, Backend());
+      Hedge(queue_, {.delay = Ms(20), .max_attempts = 3}, Backend());
   simulation_.Advance(Ms(20));
   calls_.at(1).promise.Set(absl::ResourceExhaustedError("busy"));
   simulation_.Advance(absl::Hours(1));
@@ -295,7 +306,7 @@ TEST_F(HedgeTest, AnotherErrorStartsNoBackupButOneUnderWayMayWin) {
 }
 
 TEST_F(HedgeTest, ThePredicateChoosesWhatStartsABackup) {
-  EXPECT_THAT(Hedge(executor_, {.delay = Ms(20), .retry_if = absl::IsAborted},
+  EXPECT_THAT(Hedge(queue_, {.delay = Ms(20), .retry_if = absl::IsAborted},
                     Failing(kAborted)),
               FailsWith(kAborted, "2"));
 }
@@ -303,7 +314,7 @@ TEST_F(HedgeTest, ThePredicateChoosesWhatStartsABackup) {
 TEST_F(HedgeTest, ADeadlineCancelsEveryAttemptAndFreesAll) {
   const auto capture = std::make_shared<int>();
   const auto hedge = [&] {
-    return Hedge(executor_, {.delay = Ms(20), .max_attempts = 9},
+    return Hedge(queue_, {.delay = Ms(20), .max_attempts = 9},
                  [call = Backend(), capture] { return call(); });
   };
   EXPECT_THAT(WithDeadline(Ms(30), hedge), FailsWith(kDeadlineExceeded));
@@ -356,10 +367,9 @@ TEST_F(AttemptsTest, EveryAttemptSeesTheCallersContextAndScope) {
     seen.push_back(*kRequest.Get());
     return Backend()();
   };
-  const auto hedged = [&] { return Hedge(executor_, {.delay = Ms(1)}, call); };
+  const auto hedged = [&] { return Hedge(queue_, {.delay = Ms(1)}, call); };
   const auto retried = [&] {
-    return Retry(executor_, {.max_attempts = 2, .attempt_timeout = Ms(5)},
-                 hedged);
+    return Retry(queue_, {.max_attempts = 2, .attempt_timeout = Ms(5)}, hedged);
   };
   Scope scope;
   EXPECT_THAT(scope.Run([&] { return WithValue(kRequest, 7, retried); }),
@@ -379,26 +389,24 @@ TEST_F(AttemptsTest, ExceptionsBecomeErrors) {
   const auto undecided = [](const absl::Status&) -> bool {
     throw std::runtime_error("predicate");
   };
-  EXPECT_THAT(Retry(executor_, {}, throws), FailsWith(kUnknown, "call"));
-  EXPECT_THAT(Hedge(executor_, {.delay = Ms(1)}, throws),
+  EXPECT_THAT(Retry(queue_, {}, throws), FailsWith(kUnknown, "call"));
+  EXPECT_THAT(Hedge(queue_, {.delay = Ms(1)}, throws),
               FailsWith(kUnknown, "call"));
-  EXPECT_THAT(Retry(executor_, {.retry_if = undecided}, Down),
+  EXPECT_THAT(Retry(queue_, {.retry_if = undecided}, Down),
               FailsWith(kUnknown, "predicate"));
-  EXPECT_THAT(Hedge(executor_, {.delay = Ms(1), .retry_if = undecided}, Down),
+  EXPECT_THAT(Hedge(queue_, {.delay = Ms(1), .retry_if = undecided}, Down),
               FailsWith(kUnavailable));
-  EXPECT_THAT(std::exchange(unhandled_, {}),
-              ElementsAre(absl::UnknownError("predicate")));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(absl::UnknownError("predicate")));
 }
 #endif
 
 TEST_F(BudgetTest, AnOutageDoesNotMultiplyTheLoad) {
   RetryBudget budget;
   for (int i = 0; i < 100; ++i) {
-    EXPECT_THAT(Retry(executor_, {.budget = &budget}, Failing()),
+    EXPECT_THAT(Retry(queue_, {.budget = &budget}, Failing()),
                 FailsWith(kUnavailable));
-    EXPECT_THAT(
-        Hedge(executor_, {.delay = Ms(1), .budget = &budget}, Failing()),
-        FailsWith(kUnavailable));
+    EXPECT_THAT(Hedge(queue_, {.delay = Ms(1), .budget = &budget}, Failing()),
+                FailsWith(kUnavailable));
   }
   EXPECT_EQ(calls_.size(), 200 + 10);
 }
@@ -410,7 +418,7 @@ TEST_F(BudgetTest, SuccessesEarnTokensUpToTheMost) {
   for (int i = 0; i < 10; ++i) {
     EXPECT_DOUBLE_EQ(budget.tokens(), std::min(1.0, i * 0.2));
     EXPECT_THAT(Retry(Inline(), {.budget = &budget}, [] {}), Succeeds());
-    EXPECT_THAT(Hedge(executor_, {.delay = Ms(1), .budget = &budget}, [] {}),
+    EXPECT_THAT(Hedge(queue_, {.delay = Ms(1), .budget = &budget}, [] {}),
                 Succeeds());
   }
 }
@@ -429,7 +437,7 @@ TEST_F(BudgetTest, AHedgeWithNoTokenWaitsForItsFirstAttempt) {
 TEST_F(BudgetTest, MayBeDestroyedWithCallsInFlight) {
   auto budget = std::make_unique<RetryBudget>(RetryBudgetOptions{2});
   const Future<int> result =
-      Retry(executor_, {.max_attempts = 9, .budget = budget.get()}, Failing());
+      Retry(queue_, {.max_attempts = 9, .budget = budget.get()}, Failing());
   budget.reset();
   EXPECT_THAT(result, FailsWith(kUnavailable, "3"));
 }

@@ -28,8 +28,8 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-using SimulationTest = SimulatedTest;
-using MatchersTest = SimulatedTest;
+using SimulationTest = PolicyTest;
+using MatchersTest = PolicyTest;
 
 Future<void> Tick(std::shared_ptr<int> ticks) {
   while (true) {
@@ -63,7 +63,7 @@ TEST_F(SimulationTest, UnchangedCodeRunsOnThisThreadInVirtualTime) {
 }
 
 TEST_F(SimulationTest, AdvanceStopsExactlyAtItsLimit) {
-  const Future<void> sleep = Sleep(Ms(5)).Then(executor_, [] {});
+  const Future<void> sleep = Sleep(Ms(5)).Then(queue_, [] {});
   simulation_.Advance(Ms(5) - absl::Nanoseconds(1));
   EXPECT_THAT(sleep, IsPending());
   simulation_.Advance(absl::Nanoseconds(1));
@@ -71,14 +71,14 @@ TEST_F(SimulationTest, AdvanceStopsExactlyAtItsLimit) {
 }
 
 TEST_F(SimulationTest, ReadyTasksRunBeforeTimeMoves) {
-  EXPECT_THAT(Within(Async(executor_, [] { return 1; }), absl::Nanoseconds(1)),
+  EXPECT_THAT(Within(Async(queue_, [] { return 1; }), absl::Nanoseconds(1)),
               SucceedsWith(1));
   EXPECT_EQ(simulation_.elapsed(), absl::ZeroDuration());
 }
 
 TEST_F(SimulationTest, BlockingInATaskOrATimerFailsAsItWouldForReal) {
   const auto block = [] { return Sleep(Ms(1)).BlockingGet(); };
-  EXPECT_THAT(Async(executor_, block),
+  EXPECT_THAT(Async(queue_, block),
               FailsWith(kFailedPrecondition, HasSubstr("\"simulation\"")));
   EXPECT_THAT(Sleep(Ms(1)).Then(Inline(), block),
               FailsWith(kFailedPrecondition, HasSubstr("the timer")));
@@ -186,9 +186,9 @@ TEST_F(SimulationTest, DestructionReportsALoopThatIgnoresErrors) {
       while (true) (co_await Sleep(Ms(1))).IgnoreError();
     }).Detach();
   }
-  ASSERT_EQ(unhandled_.size(), 1);
-  EXPECT_THAT(unhandled_[0].message(), HasSubstr("never ends"));
-  unhandled_.clear();
+  const std::vector<absl::Status> errors = unhandled_.Take();
+  ASSERT_EQ(errors.size(), 1);
+  EXPECT_THAT(errors[0].message(), HasSubstr("never ends"));
 }
 
 TEST_F(MatchersTest, EachMatchesOnlyItsOwnState) {
@@ -208,7 +208,7 @@ TEST_F(MatchersTest, EachMatchesOnlyItsOwnState) {
 
 TEST_F(MatchersTest, TheyWaitAndLeaveTheValueInTheFuture) {
   Future<std::unique_ptr<int>> future =
-      Sleep(Ms(1)).Then(executor_, [] { return std::make_unique<int>(7); });
+      Sleep(Ms(1)).Then(queue_, [] { return std::make_unique<int>(7); });
   EXPECT_THAT(future, SucceedsWith(testing::Pointee(7)));
   EXPECT_EQ(**future.BlockingGet(), 7);
   EXPECT_THAT(Ready(std::string("text")), SucceedsWith("text"));

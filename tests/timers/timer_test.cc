@@ -30,7 +30,7 @@
 #include "erelong/timers/deadline.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/timers/unhandled_errors.h"
+#include "tests/support/unhandled_errors.h"
 
 namespace erelong {
 namespace {

@@ -24,7 +24,7 @@
 #include "erelong/timers/timer.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/timers/unhandled_errors.h"
+#include "tests/support/unhandled_errors.h"
 
 namespace erelong {
 namespace {
@@ -251,7 +251,7 @@ TEST_F(ManualClockTest, ACallbackMayOwnItsHandle) {
 }
 
 TEST_F(ManualClockTest, ErrorsOfCallbacksAreReported) {
-  const absl::Status error = absl::DataLossError("returned");
+  absl::Status error = absl::DataLossError("returned");
   ASSERT_TRUE(timer_.Schedule(absl::Seconds(1), [&] { return error; }).ok());
   clock_.Advance(absl::Seconds(1));
   EXPECT_THAT(errors_.Take(), ElementsAre(error));

@@ -9,7 +9,8 @@ namespace erelong::internal {
 
 // Starts `job`, and holds `permit` until its future is complete and all that it
 // abandoned on the way, as by a timeout, has ended. Work that it detached or
-// shielded does not count, since that may be meant to run for ever.
+// shielded does not count, since that may be meant to run for ever; nor does
+// work in a scope that it opened.
 Future<Opaque> Occupy(Permit&& permit, Job&& job);
 
 }  // namespace erelong::internal

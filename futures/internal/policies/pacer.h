@@ -33,7 +33,7 @@ class Pacer {
   static Future<Opaque> Admit(const Self& self, Job&& job);
 
   int64_t queued() const;
-  int64_t rejected() const { return turnstile_->counts().rejected; }
+  int64_t refused() const { return turnstile_->counts().refused; }
 
  private:
   // Fractions of a nanosecond, so that rounding does not skew a high rate.

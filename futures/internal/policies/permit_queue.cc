@@ -45,7 +45,7 @@ PermitQueue::Answer PermitQueue::Join(Waiter& waiter) {
   const std::lock_guard lock(lock_);
   if (TakeFreePermit()) return Answer::kGranted;
   if (counts_.queued >= max_queued_) {
-    ++counts_.rejected;
+    ++counts_.refused;
     return Answer::kFull;
   }
   ++counts_.queued;

@@ -41,7 +41,7 @@ class PermitQueue {
   struct Counts {
     int64_t held = 0;
     int64_t queued = 0;
-    int64_t rejected = 0;
+    int64_t refused = 0;
   };
 
   // The queue outlives its last pointer for as long as a permit is held.

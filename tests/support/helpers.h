@@ -1,7 +1,7 @@
-// What the tests of futures and of faults share.
+// Small tools that many tests share.
 
-#ifndef ERELONG_TESTS_FUTURES_HELPERS_H_
-#define ERELONG_TESTS_FUTURES_HELPERS_H_
+#ifndef ERELONG_TESTS_SUPPORT_HELPERS_H_
+#define ERELONG_TESTS_SUPPORT_HELPERS_H_
 
 #include <unistd.h>
 
@@ -16,6 +16,7 @@
 #include "absl/log/absl_check.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/notification.h"
+#include "absl/time/time.h"
 #include "erelong/futures/future.h"
 
 namespace erelong {
@@ -35,6 +36,8 @@ inline int64_t ResidentBytes() {
   ABSL_CHECK(std::ifstream("/proc/self/statm") >> mapped >> resident);
   return resident * getpagesize();
 }
+
+inline absl::Duration Ms(int64_t count) { return absl::Milliseconds(count); }
 
 // An error that the library never makes itself.
 inline absl::Status Boom() { return absl::DataLossError("boom"); }
@@ -85,4 +88,4 @@ class Gate {
 
 }  // namespace erelong
 
-#endif  // ERELONG_TESTS_FUTURES_HELPERS_H_
+#endif  // ERELONG_TESTS_SUPPORT_HELPERS_H_

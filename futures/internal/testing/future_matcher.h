@@ -1,8 +1,8 @@
 // How the matchers look at a future. GoogleTest passes it as const and may ask
 // twice, so they read its outcome in place.
 
-#ifndef ERELONG_FUTURES_INTERNAL_POLICIES_FUTURE_MATCHER_H_
-#define ERELONG_FUTURES_INTERNAL_POLICIES_FUTURE_MATCHER_H_
+#ifndef ERELONG_FUTURES_INTERNAL_TESTING_FUTURE_MATCHER_H_
+#define ERELONG_FUTURES_INTERNAL_TESTING_FUTURE_MATCHER_H_
 
 #include <optional>
 #include <ostream>
@@ -140,4 +140,4 @@ struct ValueMatcher {
 
 }  // namespace erelong::internal
 
-#endif  // ERELONG_FUTURES_INTERNAL_POLICIES_FUTURE_MATCHER_H_
+#endif  // ERELONG_FUTURES_INTERNAL_TESTING_FUTURE_MATCHER_H_

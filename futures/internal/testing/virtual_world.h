@@ -1,8 +1,8 @@
 // The engine of a Simulation: a queue of tasks, a manual clock, and the seeded
 // generator that chooses among the tasks.
 
-#ifndef ERELONG_FUTURES_INTERNAL_POLICIES_VIRTUAL_WORLD_H_
-#define ERELONG_FUTURES_INTERNAL_POLICIES_VIRTUAL_WORLD_H_
+#ifndef ERELONG_FUTURES_INTERNAL_TESTING_VIRTUAL_WORLD_H_
+#define ERELONG_FUTURES_INTERNAL_TESTING_VIRTUAL_WORLD_H_
 
 #include <cstdint>
 #include <memory>
@@ -76,4 +76,4 @@ class VirtualWorld final : public World {
 
 }  // namespace erelong::internal
 
-#endif  // ERELONG_FUTURES_INTERNAL_POLICIES_VIRTUAL_WORLD_H_
+#endif  // ERELONG_FUTURES_INTERNAL_TESTING_VIRTUAL_WORLD_H_

@@ -1,5 +1,5 @@
-#ifndef ERELONG_TESTS_TIMERS_UNHANDLED_ERRORS_H_
-#define ERELONG_TESTS_TIMERS_UNHANDLED_ERRORS_H_
+#ifndef ERELONG_TESTS_SUPPORT_UNHANDLED_ERRORS_H_
+#define ERELONG_TESTS_SUPPORT_UNHANDLED_ERRORS_H_
 
 #include <mutex>
 #include <utility>
@@ -20,6 +20,11 @@ class UnhandledErrors {
         })) {}
   ~UnhandledErrors() { SetUnhandledErrorHandler(std::move(outer_)); }
 
+  std::vector<absl::Status> seen() {
+    const std::lock_guard lock(mutex_);
+    return errors_;
+  }
+
   std::vector<absl::Status> Take() {
     const std::lock_guard lock(mutex_);
     return std::exchange(errors_, {});
@@ -33,4 +38,4 @@ class UnhandledErrors {
 
 }  // namespace erelong
 
-#endif  // ERELONG_TESTS_TIMERS_UNHANDLED_ERRORS_H_
+#endif  // ERELONG_TESTS_SUPPORT_UNHANDLED_ERRORS_H_

@@ -1,5 +1,5 @@
-#ifndef ERELONG_TESTS_FUTURES_FIXTURES_H_
-#define ERELONG_TESTS_FUTURES_FIXTURES_H_
+#ifndef ERELONG_TESTS_SUPPORT_FIXTURES_H_
+#define ERELONG_TESTS_SUPPORT_FIXTURES_H_
 
 #include <utility>
 
@@ -9,7 +9,7 @@
 #include "erelong/futures/simulation.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/timers/unhandled_errors.h"
+#include "tests/support/unhandled_errors.h"
 
 namespace erelong {
 
@@ -26,7 +26,9 @@ class CheckedTest : public testing::Test {
 // In virtual time. Also fails if a timer entry is left behind.
 class SimulatedTest : public CheckedTest {
  protected:
-  ~SimulatedTest() override { EXPECT_EQ(simulation_.timer().pending(), 0); }
+  ~SimulatedTest() override {
+    EXPECT_EQ(simulation_.timer().DumpPending(), "");
+  }
 
   Simulation simulation_;
   // Its tasks wait until the simulation is run.
@@ -35,4 +37,4 @@ class SimulatedTest : public CheckedTest {
 
 }  // namespace erelong
 
-#endif  // ERELONG_TESTS_FUTURES_FIXTURES_H_
+#endif  // ERELONG_TESTS_SUPPORT_FIXTURES_H_

@@ -1,4 +1,4 @@
-#include "erelong/futures/internal/policies/virtual_world.h"
+#include "erelong/futures/internal/testing/virtual_world.h"
 
 #include <cstddef>
 #include <mutex>
@@ -103,7 +103,8 @@ VirtualWorld::~VirtualWorld() {
       ReportUnhandledError(
           Diagnose("work that ignores kUnavailable never ends, and is leaked"));
       absl::IgnoreLeak(clocks_.back().release());
-      break;
+      queue().Become(Queue::State::kClosed);
+      return;
     }
     TimerCore& old_timer = timer();
     clocks_.push_back(std::make_unique<ManualClock>());
@@ -118,6 +119,9 @@ VirtualWorld::~VirtualWorld() {
     }
   }
   queue().Become(Queue::State::kClosed);
+  // Another thread may have queued these since the last round.
+  while (TaskNode* task = TakeTask())
+    task->Abandon(ShutDownError(queue().name()));
 }
 
 VirtualWorld::Queue& VirtualWorld::queue() {

@@ -1,9 +1,9 @@
-#include "erelong/futures/internal/policies/future_matcher.h"
+#include "erelong/futures/internal/testing/future_matcher.h"
 
 #include <cstdint>
 
 #include "erelong/base/platform.h"
-#include "erelong/futures/internal/policies/virtual_world.h"
+#include "erelong/futures/internal/testing/virtual_world.h"
 
 namespace erelong::internal {
 namespace {
