@@ -151,9 +151,13 @@ TEST_F(ProcessDeathTest, APoolThatCannotCreateAThreadRefusesWithTheCause) {
   }
 }
 
+// oneTBB throws. Only a build with exceptions has the noexcept that stops that
+// short of GoogleTest's own catch.
+#ifdef __cpp_exceptions
 TEST_F(ProcessDeathTest, AnArenaThatCannotCreateAWorkerEndsTheProcess) {
   EXPECT_DEATH((threads_left = 0, RunsATask(TbbArena())), "pthread_create");
 }
+#endif
 
 [[noreturn]] void FloodTheLog() {
   for (int i = 0; i < 100; ++i) ReportUnhandledError(absl::AbortedError("old"));
