@@ -17,6 +17,8 @@ class GrpcCall {
   // Makes a context if `context` is null.
   explicit GrpcCall(std::shared_ptr<grpc::ClientContext> context);
 
+  ~GrpcCall();
+
   grpc::ClientContext* context() const { return context_.get(); }
 
   // Gives the call the current deadline, or returns why it must not start.
@@ -29,7 +31,7 @@ class GrpcCall {
   absl::Status Finish(const grpc::Status& status);
 
  private:
-  const std::shared_ptr<grpc::ClientContext> context_;
+  std::shared_ptr<grpc::ClientContext> context_;
   SpinLock lock_;
   absl::Status reason_;  // Not OK once cancelled.
 };
