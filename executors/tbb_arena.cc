@@ -52,7 +52,8 @@ class ArenaSettings : private tbb::task_arena {
 class TbbArena::Backend final : public internal::ExecutorBackend {
  public:
   explicit Backend(const TbbArenaOptions& options) : name_(options.name) {
-    const absl::Status valid = internal::CheckThreads(options.threads);
+    const absl::Status valid =
+        internal::CheckThreads("TbbArenaOptions.threads", options.threads);
     if (valid.ok()) {
       arena_ = &own_.emplace(options.threads, /*reserved_for_masters=*/0);
     }
@@ -102,7 +103,7 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
         accepted_.load(std::memory_order_relaxed) % kClosed;
     const bool closed = unfinished < kOpenBalance / 2;
     const int64_t executed = (closed ? accepted : kOpenBalance) - unfinished;
-    return {.queued = accepted - started,
+    return {.queued = LessHusks(accepted - started),
             .running = started - executed,
             .executed = executed,
             .refused = refused_.load(std::memory_order_relaxed)};

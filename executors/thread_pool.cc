@@ -14,6 +14,7 @@
 #include "erelong/base/fork.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/base/thread_state.h"
+#include "erelong/executors/bad_option.h"
 #include "erelong/executors/internal/backend.h"
 #include "erelong/executors/internal/idle_workers.h"
 #include "erelong/executors/internal/lane.h"
@@ -36,10 +37,10 @@ constinit thread_local bool submitted_here = false;
 
 absl::Status Validate(const ThreadPoolOptions& options) {
   if (options.max_queued.value_or(1) < 1) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "max_queued must be at least 1, not ", *options.max_queued));
+    return BadOption("ThreadPoolOptions.max_queued", "at least 1",
+                     *options.max_queued);
   }
-  return internal::CheckThreads(options.threads);
+  return internal::CheckThreads("ThreadPoolOptions.threads", options.threads);
 }
 
 // A power of two. One thread gets one lane, which keeps all its tasks in order.

@@ -73,6 +73,9 @@ class [[nodiscard(
   using Site = std::source_location;
 
  public:
+  // Lets executors and timers, which know nothing of futures, recognize one.
+  using erelong_future_tag = void;
+
   using value_type = T;
 
   // A future that is already consumed, to be assigned later.

@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "erelong/base/thread_state.h"
+#include "erelong/executors/bad_option.h"
 #include "erelong/timers/internal/nanos.h"
 
 namespace erelong {
@@ -19,17 +20,15 @@ namespace {
 
 absl::Status Validate(const TimerOptions& options) {
   if (options.name.empty()) {
-    return absl::InvalidArgumentError("TimerOptions.name must not be empty");
+    return BadOption("TimerOptions.name", "at least one character", "empty");
   }
   if (options.standby_threads < 0) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "TimerOptions.standby_threads must not be negative, but is ",
-        options.standby_threads));
+    return BadOption("TimerOptions.standby_threads", "at least 0",
+                     options.standby_threads);
   }
   if (options.take_over_after <= absl::ZeroDuration()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("TimerOptions.take_over_after must be positive, but is ",
-                     absl::FormatDuration(options.take_over_after)));
+    return BadOption("TimerOptions.take_over_after", "positive",
+                     absl::FormatDuration(options.take_over_after));
   }
   return absl::OkStatus();
 }

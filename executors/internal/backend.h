@@ -3,7 +3,9 @@
 #ifndef ERELONG_EXECUTORS_INTERNAL_BACKEND_H_
 #define ERELONG_EXECUTORS_INTERNAL_BACKEND_H_
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -40,6 +42,26 @@ class ExecutorBackend {
 
   virtual std::string_view name() const = 0;
 
+  // Runs a task that must run, although Enqueue() refused it or the executor
+  // abandoned it. If the executor may be one that runs its tasks one at a time,
+  // `task` overlaps none of them, and no other refused task. So it runs on this
+  // thread or on the one that is running such a task, perhaps after the call
+  // has returned. Never blocks, and takes bounded stack. The caller holds a
+  // handle, which `task` may release.
+  void RunRefused(TaskNode* task) noexcept;
+
+  // Says that a queued task has become a husk (see TaskNode::withdrawn()),
+  // which then counts neither as queued nor against a bound. Once for each
+  // husk, outside locks, by a holder of a handle. May free husks, this one
+  // included. It may race with the husk's Enqueue() and with its Run().
+  void NoteWithdrawn() noexcept;
+
+  // Each husk calls this as it is freed, perhaps before its NoteWithdrawn().
+  void NoteHuskFreed() noexcept {
+    // Relaxed, as is every use of this count: it guards no data.
+    husks_.fetch_sub(1, std::memory_order_relaxed);
+  }
+
   // Counts a new handle, and returns the count to give to Release(). The caller
   // makes sure that another handle exists, or that this is the first.
   Count* Acquire() {
@@ -60,7 +82,25 @@ class ExecutorBackend {
   void Pin();
   void Unpin() noexcept;
 
+ protected:
+  // `queued`, less the husks among them.
+  int64_t LessHusks(int64_t queued) const {
+    const int64_t husks = husks_.load(std::memory_order_relaxed);
+    return std::max<int64_t>(0, queued - std::max<int64_t>(0, husks));
+  }
+
  private:
+  class RefusedTask;
+
+  // RunRefused(), on a shallow stack and with the backend kept alive.
+  virtual void RunInTurn(TaskNode* task) noexcept { task->Run(); }
+
+  // Takes the husks out of the queue, unless that holds more than `max_length`
+  // tasks. False if it did not look.
+  virtual bool Sweep(int64_t /*max_length*/, TaskList& /*husks*/) noexcept {
+    return false;
+  }
+
   static constexpr size_t kStripes = 64;
   struct alignas(kCacheLine) Stripe {
     Count count{1};
@@ -69,6 +109,9 @@ class ExecutorBackend {
   // Handles or, with stripes, the stripes whose count is not zero.
   Count holders_{0};
   std::unique_ptr<std::array<Stripe, kStripes>> stripes_;
+
+  Atomic<int64_t> husks_{0};  // Below zero while a note is late.
+  Atomic<int64_t> withdrawn_since_sweep_{0};
 };
 
 // Marks the calling thread as running tasks of `backend`, which the caller

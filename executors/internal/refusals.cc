@@ -2,12 +2,21 @@
 
 #include "absl/log/absl_log.h"
 #include "absl/strings/str_cat.h"
+#include "erelong/executors/bad_option.h"
+#include "erelong/executors/refusal.h"
 
 namespace erelong::internal {
+namespace {
 
-absl::Status ExecutorError(std::string_view name, const absl::Status& cause) {
+absl::Status Named(std::string_view name, const absl::Status& cause) {
   return {cause.code(),
           absl::StrCat("executor \"", name, "\": ", cause.message())};
+}
+
+}  // namespace
+
+absl::Status ExecutorError(std::string_view name, const absl::Status& cause) {
+  return AsRefusal(Named(name, cause));
 }
 
 absl::Status ShutDownError(std::string_view name) {
@@ -15,16 +24,15 @@ absl::Status ShutDownError(std::string_view name) {
 }
 
 absl::Status QueueFullError(std::string_view name, int64_t max_queued) {
-  return ExecutorError(
-      name, absl::ResourceExhaustedError(absl::StrCat(
-                "its queue is full (max_queued is ", max_queued, ")")));
+  return Named(name,
+               absl::ResourceExhaustedError(absl::StrCat(
+                   "its queue is full (max_queued is ", max_queued, ")")));
 }
 
-absl::Status CheckThreads(int threads) {
+absl::Status CheckThreads(std::string_view field, int threads) {
   constexpr int kMaxThreads = 32'768;
   if (threads >= 1 && threads <= kMaxThreads) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      "threads must be from 1 to ", kMaxThreads, ", not ", threads));
+  return BadOption(field, absl::StrCat("from 1 to ", kMaxThreads), threads);
 }
 
 absl::Status LogStartError(std::string_view name, const absl::Status& cause) {

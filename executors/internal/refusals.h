@@ -10,7 +10,8 @@
 
 namespace erelong::internal {
 
-// `cause`, with the executor's name before its message.
+// `cause`, with the executor's name before its message, and marked for
+// IsRefusal().
 absl::Status ExecutorError(std::string_view name, const absl::Status& cause);
 
 absl::Status ShutDownError(std::string_view name);
@@ -18,7 +19,7 @@ absl::Status ShutDownError(std::string_view name);
 absl::Status QueueFullError(std::string_view name, int64_t max_queued);
 
 // kInvalidArgument unless an executor may have that many threads.
-absl::Status CheckThreads(int threads);
+absl::Status CheckThreads(std::string_view field, int threads);
 
 // Logs that an executor cannot start, and returns what it refuses tasks with.
 absl::Status LogStartError(std::string_view name, const absl::Status& cause);

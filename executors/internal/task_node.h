@@ -3,6 +3,7 @@
 #ifndef ERELONG_EXECUTORS_INTERNAL_TASK_NODE_H_
 #define ERELONG_EXECUTORS_INTERNAL_TASK_NODE_H_
 
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -20,6 +21,11 @@ class TaskNode {
 
   // For a task that was accepted and now can never run.
   virtual void Abandon(absl::Status why) noexcept = 0;
+
+  // True once the task is a husk: cancelled in its queue, so that Run() and
+  // Abandon() only free it. Any thread may ask while the task is queued, under
+  // the queue's lock. See ExecutorBackend::NoteWithdrawn().
+  virtual bool withdrawn() const noexcept { return false; }
 
   // For the use of whichever queue holds the task.
   TaskNode* next = nullptr;
@@ -60,15 +66,36 @@ class TaskList {
     tail_ = other.tail_;
   }
 
+  // Moves the husks to `husks`, and returns how many there were.
+  int64_t MoveHusksTo(TaskList& husks) {
+    int64_t count = 0;
+    TaskList all(std::move(*this));
+    while (TaskNode* task = all.PopFront()) {
+      const bool husk = task->withdrawn();
+      (husk ? husks : *this).PushBack(task);
+      count += husk ? 1 : 0;
+    }
+    return count;
+  }
+
  private:
   TaskNode* head_ = nullptr;
   TaskNode* tail_ = nullptr;  // Meaningless while the list is empty.
 };
 
+// A Future, which has this member so that the layers below it can tell.
+template <typename T>
+concept FutureLike =
+    requires { typename std::remove_cvref_t<T>::erelong_future_tag; };
+
 // Calls `fn`. What it throws, or an error that it returns as a Status, goes to
 // the handler of unhandled errors.
 template <typename Fn>
 void CallAndReport(Fn&& fn) noexcept {
+  static_assert(!FutureLike<std::invoke_result_t<Fn>>,
+                "erelong: this function returns a Future, which would be "
+                "dropped and so cancelled; start it with "
+                "Async(executor, fn).Detach()");
   Guard(
       [&] {
         if constexpr (std::is_same_v<std::invoke_result_t<Fn>, absl::Status>) {

@@ -8,7 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/thread_state.h"
-#include "erelong/executors/internal/backend.h"
+#include "erelong/executors/error_handler.h"
+#include "erelong/executors/internal/blocking.h"
 #include "erelong/executors/internal/trampoline.h"
 
 namespace erelong::internal {
@@ -66,18 +67,6 @@ class Waiter final : public Continuation {
   Atomic<uint32_t> done_{0};
 };
 
-absl::Status CheckThreadMayBlock() {
-  const ExecutorBackend* executor = thread_state.executor;
-  if (executor == nullptr && !thread_state.serves_timer) {
-    return absl::OkStatus();
-  }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "BlockingGet() would block a thread of ",
-      executor != nullptr ? absl::StrCat("executor \"", executor->name(), "\"")
-                          : "the timer",
-      "; use Then() or co_await"));
-}
-
 }  // namespace
 
 Continuation* Sink() {
@@ -118,7 +107,13 @@ Outcome AnyFuture::BlockingTake() {
   AnyFuture future = std::move(*this);
   if (!future.get().ready()) RunDeferred();
   if (future.get().ready()) return future.release().Take();
-  if (absl::Status refusal = CheckThreadMayBlock(); !refusal.ok()) {
+  const BlockingSection section;
+  if (!section.status().ok()) {
+    absl::Status refusal(
+        section.status().code(),
+        absl::StrCat("BlockingGet(): ", section.status().message()));
+    // A caller that ignores the result goes on as if the work had ended.
+    ReportUnhandledError(refusal);
     return Outcome::Error(std::move(refusal));
   }
   if (World* world = thread_state.world) {

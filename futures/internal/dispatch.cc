@@ -33,11 +33,14 @@ class Dispatch final : public Continuation, public TaskNode, public Pooled {
     flow_ = flow;
     queued_ = true;
     // Once queued, this object may be gone before Enqueue() returns.
-    const Executor executor = std::move(executor_);
-    absl::Status refusal = executor.backend()->Enqueue(
+    absl::Status refusal = executor_.backend()->Enqueue(
         this, trigger_ == Trigger::kAlways ? Admission::kUnbounded
                                            : Admission::kBounded);
     if (refusal.ok()) return nullptr;
+    if (trigger_ == Trigger::kAlways) {
+      Abandon(std::move(refusal));
+      return nullptr;
+    }
     Refuse(flow, std::move(refusal));
     return Enter(flow);
   }
@@ -55,6 +58,8 @@ class Dispatch final : public Continuation, public TaskNode, public Pooled {
 
   void Abandon(absl::Status why) noexcept override {
     Refuse(flow_, std::move(why));
+    if (trigger_ == Trigger::kAlways)
+      return executor_.backend()->RunRefused(this);
     RunChain(this, flow_);
   }
 

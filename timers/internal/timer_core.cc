@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "erelong/executors/internal/trampoline.h"
+#include "erelong/executors/refusal.h"
 #include "erelong/timers/internal/nanos.h"
 
 namespace erelong::internal {
@@ -34,7 +35,7 @@ void ExpireHere(TimerEntry& entry, absl::Status status) {
 
 TimerCore::TimerCore(DriverOptions options, absl::Status validity)
     : name_(options.name),
-      validity_(std::move(validity)),
+      validity_(AsRefusal(std::move(validity))),
       driver_(std::make_shared<Driver>(
           std::move(options),
           [this](Nanos now, TaskList& tasks) { return Poll(now, tasks); })),
@@ -105,13 +106,13 @@ absl::Status TimerCore::Start() {
   if (!validity_.ok()) return validity_;
   if (LostThreadsToFork()) {
     const absl::Status cause = ForkedError();
-    return {cause.code(),
-            absl::StrCat("timer \"", name_, "\": ", cause.message())};
+    return AsRefusal({cause.code(), absl::StrCat("timer \"", name_,
+                                                 "\": ", cause.message())});
   }
   absl::Status status = driver_ ? driver_->Start() : absl::OkStatus();
   // Relaxed: see Schedule().
   if (status.ok()) started_in_.store(WatchForFork(), std::memory_order_relaxed);
-  return status;
+  return AsRefusal(std::move(status));
 }
 
 bool TimerCore::LostThreadsToFork() const {
@@ -120,8 +121,8 @@ bool TimerCore::LostThreadsToFork() const {
 }
 
 absl::Status TimerCore::ClosedError() const {
-  return absl::UnavailableError(
-      absl::StrCat("timer \"", name_, "\" was destroyed"));
+  return AsRefusal(absl::UnavailableError(
+      absl::StrCat("timer \"", name_, "\" was destroyed")));
 }
 
 Nanos TimerCore::Poll(Nanos now, TaskList& tasks) {
