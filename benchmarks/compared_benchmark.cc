@@ -1,5 +1,8 @@
-// The workloads that benchmarks/compare also runs on the peers.
+// The workloads that benchmarks/compare also runs on the peers. Each
+// compared_*.cc beside this file adds a Family of them.
 
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -10,6 +13,8 @@
 #include "benchmarks/drivers/harness.h"
 #include "benchmarks/drivers/in_flight.h"
 #include "benchmarks/drivers/tasks.h"
+#include "benchmarks/drivers/text.h"
+#include "erelong/executors/executor.h"
 #include "erelong/executors/thread_pool.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/timeout.h"
@@ -24,6 +29,22 @@ struct PooledRequest : PromiseClient {
   }
 
   ThreadPool pool{{.threads = 1}};
+};
+
+struct TextRequest {
+  using Slot = Promise<std::string>;
+
+  static void Start(Slot& slot, Tally& tally) {
+    auto [promise, future] = MakePromise<std::string>();
+    slot = std::move(promise);
+    Within(std::move(future), kLimit)
+        .Then(Inline(), kPassOn)
+        .Finally(Inline(), [&tally](absl::StatusOr<std::string> text) {
+          tally.Add(text.ok() && IsWhole(*text));
+        });
+  }
+  static void Finish(Slot& slot, int, Tally&) { slot.Set(NewText()); }
+  static void CatchUp() { WaitForTheTimerThread(); }
 };
 
 struct BareTimer {
@@ -71,11 +92,12 @@ class Workers {
 }  // namespace
 
 void RegisterWorkloads() {
-  RegisterMainJob<Request, PooledRequest>(/*steps=*/3'000'000);
+  RegisterMainJob<Request, PooledRequest, TextRequest>(/*steps=*/3'000'000);
   RegisterExpiry<Timeouts>();
   RegisterScheduleAndCancel<BareTimer>(/*steps=*/5'000'000);
   RegisterChains<Futures>(/*operations=*/15'000'000);
   RegisterPool<Workers>(/*hops=*/100'000);
+  Family::RegisterAll();
 }
 
 }  // namespace erelong::bench

@@ -5,9 +5,9 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from .contestants import folly_compile_flags
+from .builds import folly_compile_flags
 from .table import markdown
-from .toolchain import COMPILER, ROOT, Command, bazel, note, run
+from .toolchain import ROOT, Command, bazel, compile_command, compiler, note, run
 
 
 def _abseil() -> Path:
@@ -19,7 +19,7 @@ def _abseil() -> Path:
 def _compile(arguments: Command, output: Path) -> tuple[float, int]:
     """The compiler's CPU seconds, and the bytes of code and constants."""
     before = os.times()
-    run([*COMPILER, "-c", *arguments, "-o", output])
+    run([*compile_command(), "-c", *arguments, "-o", output])
     after = os.times()
     seconds = after.children_user - before.children_user
     seconds += after.children_system - before.children_system
@@ -44,4 +44,5 @@ def compare(rounds: int) -> str:
         [name, format(our, style), format(their, style), f"{their / our:.2f}"]
         for (name, style), our, their in zip(figures, ours, theirs)
     ]
-    return markdown(["Twenty stages, g++ -O2", "erelong", "Folly", "Ratio"], lines)
+    title = f"Twenty stages, {Path(compiler()).name} -O2"
+    return markdown([title, "erelong", "Folly", "Ratio"], lines)

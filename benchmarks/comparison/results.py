@@ -46,27 +46,29 @@ class Verdict:
 
 
 def _entries(
-    contestants: list[Contestant], workload: str
+    contestants: dict[str, Contestant], row: Row
 ) -> list[tuple[str, Contestant, str]]:
-    """Each entry for a workload: its name, its program and the name there."""
+    """Each entry for a row: its name, its program and the workload's name there."""
     entries = []
-    for contestant in contestants:
-        wanted = "cache_line_hop" if contestant.name == FLOORS else workload
-        for name in contestant.workloads:
-            base, colon, variant = name.partition(":")
-            if base == wanted:
-                entries.append((contestant.name + colon + variant, contestant, name))
+    for entrant in (ERELONG, FLOORS, *row.peers):
+        contestant = contestants[entrant]
+        wanted = "cache_line_hop" if entrant == FLOORS else row.workload
+        names = [n for n in contestant.workloads if n.partition(":")[0] == wanted]
+        if not names:
+            raise Failure(f"{entrant} has no workload called {wanted}")
+        entries += [(entrant + n.removeprefix(wanted), contestant, n) for n in names]
     return entries
 
 
-def measure(contestants: list[Contestant], rows: list[Row], rounds: int) -> Runs:
+def measure(contestants: dict[str, Contestant], rows: list[Row], rounds: int) -> Runs:
     """Keeps a workload's entries together, since the machine's speed drifts."""
-    runs: Runs = {row.workload: defaultdict(list) for row in rows}
+    plan = {row.workload: _entries(contestants, row) for row in rows}
+    runs: Runs = {workload: defaultdict(list) for workload in plan}
     for turn in range(rounds):
         for done, workload in enumerate(runs, start=turn * len(runs)):
             percent = 100 * done // (rounds * len(runs))
             note(f"[{percent:3}%] round {turn + 1} of {rounds}: {workload}")
-            entries = _entries(contestants, workload)
+            entries = plan[workload]
             first = turn % len(entries)
             for entry, contestant, name in entries[first:] + entries[:first]:
                 runs[workload][entry].append(contestant.time(name))

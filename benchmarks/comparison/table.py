@@ -5,7 +5,6 @@ import math
 from .results import Comparison, Verdict, peer_of
 from .rows import FIGURES
 
-_PEERS = ("Folly", "Java", "Asio", "oneTBB")
 _LEGEND = """\
 Medians. Each peer shows its best variant. Ratio is the rival's figure over erelong's.
 Hop is the time in ns that a cache line took between two cores during that row."""
@@ -38,24 +37,31 @@ def _best_variant(comparison: Comparison, peer: str) -> str:
     return number(min(values)) if values else ""
 
 
-def _figure_cells(comparison: Comparison) -> list[str]:
+def _peers(verdicts: list[Verdict]) -> list[str]:
+    """Those that have a figure in some row."""
+    entries = (entry for v in verdicts for entry in v.comparisons[0].peers)
+    return sorted(set(map(peer_of, entries)), key=str.lower)
+
+
+def _figure_cells(comparison: Comparison, peers: list[str]) -> list[str]:
     return [
         FIGURES[comparison.figure],
         number(comparison.erelong),
-        *(_best_variant(comparison, peer) for peer in _PEERS),
+        *(_best_variant(comparison, peer) for peer in peers),
         spelled_out(comparison.best),
         ratio(comparison.ratio, 2),
     ]
 
 
 def of_verdicts(verdicts: list[Verdict]) -> str:
-    header = ["Workload", "Figure", "erelong", *_PEERS, "Rival", "Ratio"]
+    peers = _peers(verdicts)
+    header = ["Workload", "Figure", "erelong", *peers, "Rival", "Ratio"]
     header += ["Target", "Hop", "Met"]
     lines = []
     for verdict in verdicts:
         met = "yes" if verdict.met else "NO: early" if verdict.fired_early else "NO"
         outcome = [f"{verdict.row.target:g}", f"{verdict.cache_line_hop:.0f}", met]
-        first, *others = map(_figure_cells, verdict.comparisons)
+        first, *others = (_figure_cells(c, peers) for c in verdict.comparisons)
         lines.append([verdict.row.title, *first, *outcome])
         lines += [["", *cells, "", "", ""] for cells in others]
     return f"{_LEGEND}\n\n{markdown(header, lines)}"

@@ -1,5 +1,6 @@
 """Installs packages, and runs the compilers and Bazel."""
 
+import hashlib
 import os
 import shutil
 import subprocess
@@ -11,7 +12,9 @@ Command = Sequence[str | Path]
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache") / "erelong-peers"
-COMPILER: Command = "g++ -std=c++20 -O2 -DNDEBUG -pthread -Wall -Wextra -Werror".split()
+# Each checkout has its own, so that one's build cannot change another's run.
+PROGRAMS = CACHE / "programs" / hashlib.sha256(bytes(ROOT)).hexdigest()[:8]
+_CXX_FLAGS = "-std=c++20 -O2 -DNDEBUG -pthread -Wall -Wextra -Werror".split()
 
 
 class Failure(Exception):
@@ -35,10 +38,6 @@ def run(command: Command, stdin: str = "") -> str:
     return done.stdout
 
 
-def bazel(*arguments: str) -> str:
-    return run([shutil.which("bazel") or ROOT / "tools/bazelw", *arguments]).strip()
-
-
 def apt_install(package: str, provides: Path) -> None:
     if provides.exists():
         return
@@ -57,10 +56,35 @@ def conda_install(package: str, environment: str, provides: str) -> Path:
     return prefix
 
 
+def compiler() -> str:
+    """The one compiler of erelong and of the C++ peers: CC, or else clang 19."""
+    if chosen := os.getenv("CC"):
+        return chosen
+    apt_install("clang-19", Path("/usr/bin/clang-19"))
+    return "clang-19"
+
+
+def compile_command() -> Command:
+    return [compiler(), *_CXX_FLAGS]
+
+
+def bazel(*arguments: str) -> str:
+    if shutil.which("bazel"):
+        return run(["env", f"CC={compiler()}", "bazel", *arguments]).strip()
+    # It makes the same choice as compiler(), from the same Debian package.
+    return run([ROOT / "tools/bazelw", *arguments]).strip()
+
+
 def build_if_stale(output: Path, inputs: Sequence[Path], command: Command) -> None:
-    newest = max(path.stat().st_mtime for path in inputs)
-    if output.exists() and output.stat().st_mtime > newest:
+    """Runs the command, unless it made the output from these very inputs."""
+    digest = hashlib.sha256(repr(command).encode())
+    for path in sorted(inputs):
+        digest.update(path.read_bytes())
+    stamp = output.with_name(f"{output.name}.stamp")
+    if output.exists() and stamp.exists() and stamp.read_text() == digest.hexdigest():
         return
     note(f"Building {output}")
     output.parent.mkdir(parents=True, exist_ok=True)
+    stamp.unlink(missing_ok=True)
     run(command)
+    stamp.write_text(digest.hexdigest())

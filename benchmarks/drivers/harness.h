@@ -41,6 +41,24 @@ void RegisterWorkloads();
 // variant to the name, such as ":heap".
 void Register(const std::string& name, Workload workload);
 
+// Lets a program keep each family of workloads in a file of its own:
+//
+//   const Family kFamily([] { Register("mutex/uncontended", ...); });
+class Family {
+ public:
+  explicit Family(void (*add)()) : add_(add), next_(first_) { first_ = this; }
+
+  // For RegisterWorkloads() to call.
+  static void RegisterAll() {
+    for (const Family* at = first_; at != nullptr; at = at->next_) at->add_();
+  }
+
+ private:
+  static inline const Family* first_ = nullptr;
+  void (*const add_)();
+  const Family* const next_;
+};
+
 using Clock = std::chrono::steady_clock;
 
 // glibc and libstdc++ skip their atomics until a process has had a second

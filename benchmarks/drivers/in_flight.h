@@ -123,8 +123,9 @@ void MeasureMemory(Meter& meter) {
 }
 
 // The main job is a promise, a timeout, a stage and a handler. `Request` runs
-// the stage inline, and `PooledRequest` on a pool of one thread.
-template <Client Request, Client PooledRequest>
+// the stage inline, and `PooledRequest` on a pool of one thread. `TextRequest`
+// is `Request` with the value and the stage of text.h in place of an int's.
+template <Client Request, Client PooledRequest, Client TextRequest>
 void RegisterMainJob(int64_t steps, const std::string& variant = "") {
   Register("memory/1M_in_flight" + variant, MeasureMemory<Request>);
   Register("main_job/1_in_flight" + variant, InFlight<Request>(1, steps));
@@ -136,6 +137,8 @@ void RegisterMainJob(int64_t steps, const std::string& variant = "") {
            InFlight<Request>(10'000, steps, /*threads=*/2));
   Register("main_job/stage_on_a_pool" + variant,
            InFlight<PooledRequest>(10'000, steps));
+  Register("main_job/string_value" + variant,
+           InFlight<TextRequest>(10'000, steps));
 }
 
 template <Client BareTimer>

@@ -15,6 +15,7 @@
 #include "benchmarks/drivers/harness.h"
 #include "benchmarks/drivers/in_flight.h"
 #include "benchmarks/drivers/tasks.h"
+#include "benchmarks/drivers/text.h"
 
 namespace erelong::bench {
 namespace {
@@ -92,6 +93,13 @@ struct Request : Context {
   }
 };
 
+template <typename Context>
+struct TextRequest : Request<Context> {
+  void Finish(typename Request<Context>::Slot& slot, int, Tally& tally) {
+    if (this->BeatTimeout(slot)) tally.Add(IsWhole(kPassOn(NewText())));
+  }
+};
+
 struct Workers : asio::thread_pool {
   using thread_pool::thread_pool;
 
@@ -137,7 +145,8 @@ struct Timeouts : Threaded {
 
 template <typename Context>
 void RegisterContext(const std::string& variant) {
-  RegisterMainJob<Request<Context>, PooledRequest<Context>>(400'000, variant);
+  RegisterMainJob<Request<Context>, PooledRequest<Context>,
+                  TextRequest<Context>>(400'000, variant);
   RegisterScheduleAndCancel<BareTimer<Context>>(500'000, variant);
 }
 

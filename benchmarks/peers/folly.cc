@@ -22,6 +22,7 @@
 #include "benchmarks/drivers/harness.h"
 #include "benchmarks/drivers/in_flight.h"
 #include "benchmarks/drivers/tasks.h"
+#include "benchmarks/drivers/text.h"
 
 namespace erelong::bench {
 namespace {
@@ -70,6 +71,26 @@ struct PooledRequest : Request<Keeper> {
   }
 
   CPUThreadPoolExecutor pool{1};
+};
+
+template <typename Keeper>
+struct TextRequest : Request<Keeper> {
+  struct Slot {
+    folly::Promise<std::string> promise =
+        folly::Promise<std::string>::makeEmpty();
+  };
+
+  void Start(Slot& slot, Tally& tally) {
+    slot.promise = folly::Promise<std::string>();
+    slot.promise.getSemiFuture()
+        .within(kLimit, this->keeper)
+        .via(Inline())
+        .thenValueInline(kPassOn)
+        .thenTryInline([&tally](folly::Try<std::string>&& text) {
+          tally.Add(text.hasValue() && IsWhole(*text));
+        });
+  }
+  void Finish(Slot& slot, int, Tally&) { slot.promise.setValue(NewText()); }
 };
 
 // Intrusive and not thread-safe: no lock and no allocation. The timekeepers
@@ -158,20 +179,29 @@ struct Futures {
   }
 };
 
-struct Workers : CPUThreadPoolExecutor {
-  using CPUThreadPoolExecutor::CPUThreadPoolExecutor;
+// These hold a pool, as a subclass would compile Folly's record of a thread.
+// clang aligns that differently from g++, which built the library.
+struct Workers {
+  explicit Workers(size_t threads) : pool(threads) {}
 
-  void Submit(auto task) { add(task); }
+  void Submit(auto task) { pool.add(task); }
+
+  CPUThreadPoolExecutor pool;
 };
 
-struct LifoSemWorkers : Workers {
+struct LifoSemWorkers {
   explicit LifoSemWorkers(size_t threads)
-      : Workers({threads, threads}, makeLifoSemQueue()) {}
+      : pool({threads, threads}, CPUThreadPoolExecutor::makeLifoSemQueue()) {}
+
+  void Submit(auto task) { pool.add(task); }
+
+  CPUThreadPoolExecutor pool;
 };
 
 template <typename Keeper>
 void RegisterKeeper(const std::string& variant) {
-  RegisterMainJob<Request<Keeper>, PooledRequest<Keeper>>(200'000, variant);
+  RegisterMainJob<Request<Keeper>, PooledRequest<Keeper>, TextRequest<Keeper>>(
+      200'000, variant);
   RegisterExpiry<Timeouts<Keeper>>(variant);
 }
 

@@ -39,6 +39,19 @@ TEST(Compare, ARowMayNameItsRival) {
   EXPECT_THAT(Judge("memory"), ContainsRegex("Java +\\| 3.00 "));
 }
 
+TEST(Compare, TheWholeRequestFacesTheBestCoroutinesInEachFigure) {
+  EXPECT_THAT(Judge("whole_request/on_a_pool"),
+              AllOf(ContainsRegex("Tokio, jemalloc +\\| 3.00 "),
+                    ContainsRegex("Folly coro, heap +\\| 1.50 "),
+                    EndsWith("\n0 of 1 targets met\n")));
+}
+
+TEST(Compare, OnlyPeersWithAFigureGetAColumn) {
+  EXPECT_THAT(
+      Judge("whole_request/on_a_pool"),
+      ContainsRegex("erelong \\| Folly coro \\| Go +\\| Tokio \\| Rival"));
+}
+
 TEST(Compare, NamesWhatIsWrongWithTheRows) {
   EXPECT_THAT(Judge("typo", 2), HasSubstr("'typo' matches none of: main_job"));
   EXPECT_THAT(Judge("pool/1", 1), HasSubstr("no run of pool/1_worker"));

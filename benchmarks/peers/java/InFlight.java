@@ -63,6 +63,30 @@ final class InFlight {
     }
   }
 
+  /** The main job with the value and the stage of drivers/text.h. */
+  static final class TextRequest implements Client<CompletableFuture<String>> {
+    private static final int TEXT_SIZE = 40;
+
+    @Override
+    public CompletableFuture<String> start(Tally tally) {
+      var promise = new CompletableFuture<String>().orTimeout(LIMIT_SECONDS, TimeUnit.SECONDS);
+      promise
+          .thenApply(text -> text)
+          .whenComplete((text, error) -> tally.add(error == null && text.length() == TEXT_SIZE));
+      return promise;
+    }
+
+    @Override
+    public void finish(CompletableFuture<String> promise, int value, Tally tally) {
+      promise.complete("x".repeat(TEXT_SIZE));
+    }
+
+    @Override
+    public void catchUp() {
+      new Request(null).catchUp();
+    }
+  }
+
   /** Netty's wheel. The JDK's schedulers take several times as long, and so are not entered. */
   static final class NettyTimer implements Client<Timeout> {
     // One lap of the wheel outlasts the limit.

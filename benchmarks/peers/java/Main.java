@@ -27,6 +27,9 @@ public final class Main {
     WORKLOADS.put(
         "main_job/stage_on_a_pool",
         () -> InFlight.time(new InFlight.Request(new ForkJoinPool(1)), 10_000, 1_000_000, 1));
+    WORKLOADS.put(
+        "main_job/string_value",
+        () -> InFlight.time(new InFlight.TextRequest(), 10_000, 1_500_000, 1));
     WORKLOADS.put("expiry/200k_a_second", () -> Expiry.time(200_000, 400));
     WORKLOADS.put("expiry/200_a_second", () -> Expiry.time(200, 50));
     WORKLOADS.put(
