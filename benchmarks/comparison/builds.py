@@ -1,5 +1,6 @@
 """Installs and builds erelong's benchmark and the peers' programs."""
 
+import platform
 import re
 import shutil
 from collections.abc import Callable, Sequence
@@ -23,7 +24,6 @@ from .toolchain import (
 
 _SOURCES = ROOT / "benchmarks/peers"
 _CRATES = Path("/usr/share/cargo/registry")
-_JEMALLOC = "lib/libjemalloc.so.2"
 
 
 def _with_headers(source: Path) -> set[Path]:
@@ -66,9 +66,15 @@ def _with_folly(name: str) -> Contestant:
     return _cpp(name, folly_compile_flags(), search + libraries)
 
 
+def _also_with_jemalloc(contestant: Contestant) -> Contestant:
+    library = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libjemalloc.so.2")
+    apt_install("libjemalloc2", library)
+    return AlsoWithJemalloc(contestant.command, library)
+
+
 def _asio() -> Contestant:
     apt_install("libasio-dev", Path("/usr/include/asio.hpp"))
-    return _cpp("asio")
+    return _also_with_jemalloc(_cpp("asio"))
 
 
 def _tbb() -> Contestant:
@@ -93,7 +99,8 @@ def _java() -> Contestant:
 
 
 def _tokio() -> Contestant:
-    apt_install("librust-tokio-dev", Path("/usr/share/doc/librust-tokio-dev"))
+    sources = next(_CRATES.glob("tokio-1.*"), _CRATES / "tokio")
+    apt_install("librust-tokio-dev", sources)
     tools = conda_install("rust=1.96", "rust", "bin/cargo") / "bin"
     # Cargo writes a lock file beside the manifest, so it gets a copy.
     package = PROGRAMS / "tokio"
@@ -107,8 +114,7 @@ def _tokio() -> Contestant:
     ]
     program = package / "out/release/peer"
     build_if_stale(program, list(_SOURCES.glob("tokio/*")), command)
-    jemalloc = conda_install("libjemalloc", "jemalloc", _JEMALLOC) / _JEMALLOC
-    return AlsoWithJemalloc([program], jemalloc)
+    return _also_with_jemalloc(Contestant([program]))
 
 
 def _go() -> Contestant:
