@@ -7,21 +7,20 @@ skip what depends on it.
 
 # What the headers of gRPC and Protocol Buffers include.
 _ABSEIL = [
-    "base",
-    "base:prefetch",
-    "container:btree",
-    "container:flat_hash_map",
-    "functional:any_invocable",
-    "functional:function_ref",
-    "log:absl_check",
-    "log:absl_log",
-    "status:statusor",
-    "strings:cord",
-    "strings:str_format",
-    "synchronization",
-    "types:optional",
-    "types:span",
-    "utility:if_constexpr",
+    "@abseil-cpp//absl/base",
+    "@abseil-cpp//absl/base:prefetch",
+    "@abseil-cpp//absl/container:btree",
+    "@abseil-cpp//absl/container:flat_hash_map",
+    "@abseil-cpp//absl/functional:any_invocable",
+    "@abseil-cpp//absl/functional:function_ref",
+    "@abseil-cpp//absl/log:absl_check",
+    "@abseil-cpp//absl/log:absl_log",
+    "@abseil-cpp//absl/status:statusor",
+    "@abseil-cpp//absl/strings:cord",
+    "@abseil-cpp//absl/strings:str_format",
+    "@abseil-cpp//absl/synchronization",
+    "@abseil-cpp//absl/types:optional",
+    "@abseil-cpp//absl/types:span",
 ]
 
 _BUILD = """
@@ -105,10 +104,15 @@ def _link_grpc(ctx, prefix):
 
 def _installed_libraries_impl(ctx):
     prefix = ctx.os.environ.get("ERELONG_GRPC_PREFIX", "")
+    abseil = list(_ABSEIL)
     if prefix:
         _link_grpc(ctx, prefix)
+
+        # Older Protocol Buffers include this, and newer Abseil has dropped it.
+        if ctx.path(prefix + "/include/absl/utility/internal/if_constexpr.h").exists:
+            abseil.append("@abseil-cpp//absl/utility:if_constexpr")
     ctx.file("BUILD.bazel", _BUILD.format(
-        abseil = ["@abseil-cpp//absl/" + target for target in _ABSEIL],
+        abseil = abseil,
         boost = _compatible_if(ctx.os.environ.get("ERELONG_SYSTEM_BOOST") == "1"),
         grpc = _compatible_if(prefix),
         prefix = prefix,

@@ -1,10 +1,10 @@
 #include "examples/support/backends.h"
 
 #include <algorithm>
+#include <mutex>
 #include <random>
 
 #include "absl/status/status.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/timeout.h"
@@ -23,12 +23,12 @@ erelong::Future<void> SlowTailBackend::Call() {
 }
 
 double SlowTailBackend::Draw() {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   return std::uniform_real_distribution<double>(0, 1)(random_);
 }
 
 erelong::Future<void> QueueingBackend::Call() {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   last_start_ = std::max(erelong::DefaultTimer().Now(),
                          last_start_ + absl::Seconds(1) / kCallsPerSecond);
   return erelong::Sleep(last_start_ + absl::Milliseconds(10));

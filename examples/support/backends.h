@@ -5,9 +5,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <random>
 
-#include "absl/synchronization/mutex.h"
 #include "erelong/futures/future.h"
 #include "erelong/timers/deadline.h"
 #include "erelong/timers/timer.h"
@@ -26,7 +26,7 @@ class SlowTailBackend {
  private:
   double Draw();
 
-  absl::Mutex mutex_;
+  std::mutex mutex_;
   std::mt19937 random_;
   std::atomic<int> calls_ = 0;
 };
@@ -40,7 +40,7 @@ class QueueingBackend {
   erelong::Future<void> Call();
 
  private:
-  absl::Mutex mutex_;
+  std::mutex mutex_;
   erelong::Deadline last_start_ = erelong::DefaultTimer().Now();
 };
 

@@ -4,11 +4,11 @@
 #ifndef ERELONG_EXAMPLES_SUPPORT_LEGACY_CLIENT_H_
 #define ERELONG_EXAMPLES_SUPPORT_LEGACY_CLIENT_H_
 
+#include <condition_variable>
 #include <functional>
 #include <map>
+#include <mutex>
 #include <string>
-
-#include "absl/synchronization/mutex.h"
 
 namespace examples {
 
@@ -27,7 +27,8 @@ class LegacyClient {
   void WaitUntilNoneIsStuck();
 
  private:
-  absl::Mutex mutex_;
+  std::mutex mutex_;
+  std::condition_variable aborted_;
   int calls_ = 0;
   std::map<int, OnError> stuck_;
 };

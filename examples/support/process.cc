@@ -1,6 +1,7 @@
 #include "examples/support/process.h"
 
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -27,7 +28,7 @@ double PeakMemoryMebibytes() {
 std::string ThisThread() {
   std::string name;
   std::getline(std::ifstream("/proc/thread-self/comm"), name);
-  return absl::StrCat("thread ", gettid(), " (", name, ")");
+  return absl::StrCat("thread ", syscall(SYS_gettid), " (", name, ")");
 }
 
 }  // namespace examples

@@ -13,7 +13,7 @@ def _compile(ctx, log):
         ctx = ctx,
         cc_toolchain = toolchain,
         requested_features = ctx.features,
-        unsupported_features = ctx.disabled_features,
+        unsupported_features = ctx.disabled_features + ["layering_check"],
     )
     context = cc_common.merge_compilation_contexts(
         compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
@@ -31,10 +31,11 @@ def _compile(ctx, log):
         ),
         preprocessor_defines = context.defines,
     )
+    flags = cc_common.get_memory_inefficient_command_line(variables = variables, **action)
     ctx.actions.run_shell(
         command = 'log=$1; shift; LC_ALL=C "$@" >"$log" 2>&1; echo "exit $?" >>"$log"',
         arguments = [log.path, cc_common.get_tool_for_action(**action)] +
-                    cc_common.get_memory_inefficient_command_line(variables = variables, **action),
+                    [flag for flag in flags if flag != "-c"],  # Unused beside -fsyntax-only.
         env = cc_common.get_environment_variables(variables = variables, **action),
         use_default_shell_env = True,
         inputs = depset([ctx.file.src], transitive = [context.headers, toolchain.all_files]),

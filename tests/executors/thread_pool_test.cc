@@ -1,6 +1,7 @@
 #include "erelong/executors/thread_pool.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -119,7 +120,8 @@ TEST(ThreadPool, OneThreadKeepsTheOrderAcrossSubmitters) {
 TEST(ThreadPool, IdleThreadsSleep) {
   ThreadPool pool({.threads = 2});
   pid_t ids[2] = {};
-  RunTogether(pool, 2, [&](int i) { ids[i] = gettid(); });
+  RunTogether(pool, 2,
+              [&](int i) { ids[i] = static_cast<pid_t>(syscall(SYS_gettid)); });
   for (const pid_t id : ids) {
     std::string state;
     while (state != "S") {

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -285,7 +286,7 @@ bool OtherThreadsSleep() {
       [](const std::filesystem::path& task) {
         std::string stat;
         std::getline(std::ifstream(task / "stat"), stat);
-        return task.filename() == std::to_string(gettid()) ||
+        return task.filename() == std::to_string(syscall(SYS_gettid)) ||
                absl::StrContains(stat, ") S ");
       });
 }

@@ -2,10 +2,13 @@
 // reply or an expected error, and free what it held. Memory must stay flat.
 
 #include <algorithm>
+#include <chrono>
+#include <condition_variable>
 #include <cstdint>
 #include <cstdio>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <random>
 #include <stop_token>
 #include <thread>
@@ -19,7 +22,6 @@
 #include "absl/log/absl_log.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "erelong/executors/default.h"
 #include "erelong/executors/error_handler.h"
@@ -53,24 +55,25 @@ class Ledger {
 
   // The request is in flight until the last copy of the result is destroyed.
   std::shared_ptr<void> Admit() {
-    const absl::MutexLock lock(&mutex_,
-                               absl::Condition(this, &Ledger::HasRoom));
+    std::unique_lock lock(mutex_);
+    one_freed_.wait(lock, [this] { return HasRoom(); });
     ++started_;
     return OnDestroy([this] {
-      const absl::MutexLock relock(&mutex_);
+      const std::lock_guard relock(mutex_);
       ++freed_;
+      one_freed_.notify_all();
     });
   }
 
   void Record(absl::StatusCode code) {
-    const absl::MutexLock lock(&mutex_);
+    const std::lock_guard lock(mutex_);
     ++results_[code];
   }
 
   void Settle() {
-    const absl::MutexLock lock(&mutex_);
-    ABSL_CHECK(mutex_.AwaitWithTimeout(absl::Condition(this, &Ledger::IsEmpty),
-                                       absl::Seconds(30)))
+    std::unique_lock lock(mutex_);
+    ABSL_CHECK(one_freed_.wait_for(lock, std::chrono::seconds(30),
+                                   [this] { return IsEmpty(); }))
         << started_ - freed_ << " requests hang, or were leaked";
     int64_t ended = 0;
     for (const auto& [code, count] : results_) {
@@ -86,7 +89,8 @@ class Ledger {
   bool IsEmpty() const { return started_ == freed_; }
 
   const int window_;
-  absl::Mutex mutex_;  // Guards the rest.
+  std::mutex mutex_;  // Guards the rest.
+  std::condition_variable one_freed_;
   int64_t started_ = 0;
   int64_t freed_ = 0;
   std::map<absl::StatusCode, int64_t> results_;
