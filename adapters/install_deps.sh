@@ -22,4 +22,6 @@ grpc=${XDG_CACHE_HOME:-$HOME/.cache}/erelong-grpc
   fi
 } >&2
 
-printf 'export ERELONG_SYSTEM_BOOST=1 ERELONG_GRPC_PREFIX=%q\n' "$grpc"
+# A new CC_TOOLCHAIN_NAME makes Bazel list the system's headers again. Without it,
+# layering_check would reject a Boost that was installed after the first build.
+printf 'export CC_TOOLCHAIN_NAME=with_boost ERELONG_SYSTEM_BOOST=1 ERELONG_GRPC_PREFIX=%q\n' "$grpc"

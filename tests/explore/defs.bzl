@@ -76,6 +76,7 @@ def explored_library(name, libraries, platform):
         srcs = [name + "_parts"],
         hdrs = [name + "_hdrs"],
         copts = INSTRUMENTED,
+        features = ["-layering_check"],  # The first build of these sources checks that.
         include_prefix = "erelong",
         linkstatic = True,
         strip_include_prefix = "/",
@@ -84,4 +85,4 @@ def explored_library(name, libraries, platform):
 
 def explored_test(name, **kwargs):
     """An instrumented cc_test. Static, since the explorer resets only the executable's variables."""
-    cc_test(name = name, copts = INSTRUMENTED, linkstatic = True, **kwargs)
+    cc_test(name = name, copts = INSTRUMENTED, features = ["-layering_check"], linkstatic = True, **kwargs)
