@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# What the steps of CI share. Each installs what it needs, unless that is there.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}
+
+# apt_install PACKAGE...
+apt_install() {
+  local installed
+  installed=$(dpkg-query -Wf '${db:Status-Status}\n' "$@" 2>/dev/null | grep -cx installed) || true
+  ((installed == $#)) && return
+  apt-get -qq update && apt-get -qq install -y --no-install-recommends "$@" >/dev/null
+}
+
+# conda_install PREFIX PACKAGE...: starts afresh if the list of packages has changed.
+conda_install() {
+  [[ $(cat "$1/.packages" 2>/dev/null) == "${*:2}" ]] && return
+  rm -rf "$1"
+  micromamba create -qy -p "$1" --override-channels -c conda-forge "${@:2}" >&2 &&
+    echo "${*:2}" >"$1/.packages"
+}
+
+bazel_test() { tools/bazelw test --keep_going --noshow_progress "$@"; }
