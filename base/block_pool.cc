@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/log/absl_check.h"
+#include "erelong/base/pages.h"
 #include "erelong/base/slabs.h"
 
 namespace erelong::internal {

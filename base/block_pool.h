@@ -27,7 +27,7 @@ inline constexpr bool kPoolBlocks = true;
 // Sizes step by 8 bytes up to kFineLimit, then by 64 up to kLargestBlock. A
 // block whose size is a multiple of 16 is aligned to 16.
 inline constexpr size_t kFineLimit = 128;
-inline constexpr size_t kLargestBlock = 1024;
+inline constexpr size_t kLargestBlock = 2048;
 
 constexpr size_t SizeClassOf(size_t bytes) {
   return bytes <= kFineLimit ? (bytes - 1) / 8

@@ -2,22 +2,61 @@
 
 #include <linux/futex.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <memory>
+#include <optional>
 #include <thread>
 #include <utility>
 
+#include "absl/log/absl_log.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "erelong/base/cpu_quota.h"
 
 namespace erelong::internal {
 namespace {
 
+// Room for 8,192 cores, the most that Linux supports.
+using CoreSet = std::array<cpu_set_t, 8192 / CPU_SETSIZE>;
+
+constinit thread_local int process_wide_scopes = 0;
+
+// Linux keeps these for each thread. The main thread's are what `nice`,
+// `taskset` and `chrt` set and show for a process.
+void AdoptProcessSettings(const std::string& name) {
+  const pid_t process = getpid();
+  CoreSet cores;
+  if (sched_getaffinity(process, sizeof cores, cores.data()) == 0) {
+    sched_setaffinity(0, sizeof cores, cores.data());
+  }
+  sched_param priority = {};
+  const int policy = sched_getscheduler(process);
+  if (policy >= 0 && policy != sched_getscheduler(0) &&
+      sched_getparam(process, &priority) == 0) {
+    sched_setscheduler(0, policy, &priority);
+  }
+  errno = 0;
+  const int wanted = getpriority(PRIO_PROCESS, process);
+  const int own = getpriority(PRIO_PROCESS, 0);
+  if (errno == 0 && own != wanted &&
+      setpriority(PRIO_PROCESS, 0, wanted) != 0) {
+    ABSL_LOG_FIRST_N(WARNING, 1)
+        << "erelong: thread \"" << name << "\" keeps the nice value " << own
+        << " of the thread that first needed it, since Linux does not let it "
+           "take the process's "
+        << wanted << "; use it first from a thread of normal priority";
+  }
+}
+
 struct Launch {
   std::string name;
+  bool process_wide;
   absl::AnyInvocable<void() &&> body;
 };
 
@@ -26,6 +65,7 @@ void* RunThread(void* argument) {
   const std::unique_ptr<Launch> launch(static_cast<Launch*>(argument));
   pthread_setname_np(pthread_self(),
                      launch->name.substr(0, kMaxNameBytes).c_str());
+  if (launch->process_wide) AdoptProcessSettings(launch->name);
   std::move(launch->body)();
   return nullptr;
 }
@@ -63,17 +103,41 @@ void Backoff(int attempt) {
 }
 
 int UsableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  // The machine has more cores than a cpu_set_t holds.
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  static const std::optional<int> quota = CpuQuota();
+  CoreSet set;
+  const int cores =
+      sched_getaffinity(getpid(), sizeof set, set.data()) == 0
+          ? CPU_COUNT_S(sizeof set, set.data())
+          : std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  return std::min(cores, quota.value_or(cores));
 }
+
+sigset_t BlockAsyncSignals() {
+  sigset_t signals;
+  sigfillset(&signals);
+  // A thread brings these on itself, or a profiler samples it with them.
+  for (const int own : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPIPE, SIGPROF,
+                        SIGSEGV, SIGSYS, SIGTRAP, SIGVTALRM, SIGXFSZ}) {
+    sigdelset(&signals, own);
+  }
+  sigset_t before;
+  pthread_sigmask(SIG_BLOCK, &signals, &before);
+  return before;
+}
+
+ProcessWideThreads::ProcessWideThreads() { ++process_wide_scopes; }
+
+ProcessWideThreads::~ProcessWideThreads() { --process_wide_scopes; }
 
 absl::StatusOr<Thread> Thread::Start(std::string name,
                                      absl::AnyInvocable<void() &&> body) {
-  auto* launch = new Launch{std::move(name), std::move(body)};
+  auto* launch =
+      new Launch{std::move(name), process_wide_scopes > 0, std::move(body)};
   pthread_t handle;
+  // A new thread inherits its creator's mask.
+  const sigset_t mask = BlockAsyncSignals();
   const int error = pthread_create(&handle, nullptr, RunThread, launch);
+  pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   if (error == 0) return Thread(handle);
   const std::unique_ptr<Launch> unused(launch);
   return absl::ErrnoToStatus(

@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdint>
 #include <ctime>
 #include <limits>
@@ -45,10 +46,27 @@ void Wake(Atomic<uint32_t>* word, int count = 1);
 // ones give up the core, so that a preempted thread can finish.
 void Backoff(int attempt);
 
-// The number of cores that this process may run on.
+// The number of cores that this process may run on, and that its CPU quota can
+// keep busy. The calling thread's own affinity does not count.
 int UsableCores();
 
-// A thread that must be joined or detached, once.
+// Blocks asynchronous signals on the calling thread, so that they go to the
+// application's own threads. Returns the mask that it had.
+sigset_t BlockAsyncSignals();
+
+// Until the end of the block, the threads that the caller starts take the
+// affinity, scheduling policy and nice value of the process's main thread. That
+// is for threads that serve everyone, whoever happened to need them first.
+class ProcessWideThreads {
+ public:
+  ProcessWideThreads();
+  ProcessWideThreads(const ProcessWideThreads&) = delete;
+  ProcessWideThreads& operator=(const ProcessWideThreads&) = delete;
+  ~ProcessWideThreads();
+};
+
+// A thread that must be joined or detached, once. It blocks asynchronous
+// signals from its first instruction.
 class Thread {
  public:
   // Linux keeps the first 15 bytes of `name`.

@@ -1,75 +1,19 @@
 #include "erelong/base/slabs.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "absl/log/absl_check.h"
 #include "erelong/base/intrusive_list.h"
+#include "erelong/base/pages.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/base/thread_state.h"
 
 namespace erelong::internal {
 namespace {
-
-// Hands out slab-sized, slab-aligned memory. Address space is kept for reuse.
-class Pages {
- public:
-  void* Take() {
-    const std::lock_guard lock(lock_);
-    if (warm_.empty() && cold_.empty()) MapRegion();
-    std::vector<void*>& source = warm_.empty() ? cold_ : warm_;
-    void* slab = source.back();
-    source.pop_back();
-    return slab;
-  }
-
-  void Return(void* slab) {
-    {
-      const std::lock_guard lock(lock_);
-      if (warm_.size() < kWarmSlabs) return warm_.push_back(slab);
-    }
-    // Where a page is larger than a slab, this would wipe its neighbours too.
-    if (std::cmp_less_equal(getpagesize(), kSlabBytes)) {
-      madvise(slab, kSlabBytes, MADV_DONTNEED);
-    }
-    const std::lock_guard lock(lock_);
-    cold_.push_back(slab);
-  }
-
- private:
-  static constexpr size_t kWarmSlabs = 128;
-  static constexpr size_t kSlabsPerRegion = 128;
-
-  void MapRegion() {
-    // One slab more than is used leaves room to align.
-    void* region =
-        mmap(nullptr, (kSlabsPerRegion + 1) * kSlabBytes,
-             PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    ABSL_PCHECK(region != MAP_FAILED) << "erelong: out of memory";
-    char* first = static_cast<char*>(region) +
-                  -reinterpret_cast<uintptr_t>(region) % kSlabBytes;
-    for (size_t i = kSlabsPerRegion; i-- > 0;) {
-      cold_.push_back(first + i * kSlabBytes);
-    }
-  }
-
-  SpinLock lock_;
-  std::vector<void*> warm_;  // Still resident.
-  std::vector<void*> cold_;  // Address space only.
-};
-
-Pages& SharedPages() {
-  static absl::NoDestructor<Pages> pages;
-  return *pages;
-}
 
 class Shelf;
 
@@ -95,6 +39,17 @@ struct alignas(kCacheLine) Slab : ListNode {
     return {head, count};
   }
 
+  // Takes back the first of `blocks` and those after it that are this slab's
+  // too, as neighbours in a list mostly are. Returns the rest.
+  FreeBlock* TakeBackRun(FreeBlock* blocks) {
+    FreeBlock* last = blocks;
+    size_t count = 1;
+    for (; last->next != nullptr && Of(last->next) == this; ++count)
+      last = last->next;
+    returned.count += count;
+    return std::exchange(last->next, std::exchange(returned.head, blocks));
+  }
+
   Shelf& shelf;
   const size_t block_bytes;
   BlockList returned;
@@ -108,38 +63,47 @@ class alignas(kCacheLine) Shelf {
     std::unique_lock lock(lock_);
     if (slabs_.empty()) {
       lock.unlock();
-      Slab* fresh = ::new (SharedPages().Take()) Slab(*this, block_bytes);
+      Slab* fresh = ::new (TakeSlab()) Slab(*this, block_bytes);
       lock.lock();
       slabs_.PushBack(*fresh);
     }
     Slab& slab = slabs_.front();
     const BlockList returned = std::exchange(slab.returned, {});
     const size_t first = slab.carved;
-    // A page at a time, so that a quiet thread touches little memory.
+    // A few at a time, so that a quiet thread touches little memory.
+    const size_t few = std::max(kFewBlocks, kFewBytes / block_bytes);
     const size_t count =
-        returned.count != 0
-            ? 0
-            : std::min(slab.capacity() - first, kPageBytes / block_bytes);
+        returned.count != 0 ? 0 : std::min(slab.capacity() - first, few);
     slab.carved += count;
     if (slab.carved == slab.capacity()) slab.Unlink();
     lock.unlock();
     return count == 0 ? returned : slab.Carve(first, count);
   }
 
-  void Return(Slab& slab, BlockList blocks, FreeBlock& last) {
-    {
-      const std::lock_guard lock(lock_);
-      last.next = slab.returned.head;
-      slab.returned = {blocks.head, slab.returned.count + blocks.count};
+  // Takes back the first of `blocks`, and as many more as are this shelf's,
+  // under one hold of the lock. Returns the rest.
+  FreeBlock* Return(FreeBlock* blocks) {
+    IntrusiveList<Slab> emptied;
+    std::unique_lock lock(lock_);
+    for (size_t runs = 0; runs < kRunsPerHold && blocks != nullptr; ++runs) {
+      Slab& slab = *Slab::Of(blocks);
+      if (&slab.shelf != this) break;
+      blocks = slab.TakeBackRun(blocks);
       if (!slab.linked()) slabs_.PushBack(slab);
-      if (slab.returned.count < slab.carved) return;
-      slab.Unlink();
+      if (slab.returned.count == slab.carved) {
+        slab.Unlink();
+        emptied.PushBack(slab);
+      }
     }
-    SharedPages().Return(&slab);
+    lock.unlock();
+    while (!emptied.empty()) ReturnSlab(&emptied.PopFront());
+    return blocks;
   }
 
  private:
-  static constexpr size_t kPageBytes = 4096;
+  static constexpr size_t kRunsPerHold = 128;
+  static constexpr size_t kFewBlocks = 16;
+  static constexpr size_t kFewBytes = 4096;
 
   SpinLock lock_;
   IntrusiveList<Slab> slabs_;
@@ -157,18 +121,7 @@ BlockList TakeBlocks(size_t size_class) {
 }
 
 void ReturnBlocks(FreeBlock* blocks) noexcept {
-  while (blocks != nullptr) {
-    // Neighbours in the list mostly share a slab, and go back together.
-    Slab* slab = Slab::Of(blocks);
-    BlockList run = {blocks, 1};
-    FreeBlock* last = blocks;
-    while (last->next != nullptr && Slab::Of(last->next) == slab) {
-      last = last->next;
-      ++run.count;
-    }
-    blocks = last->next;
-    slab->shelf.Return(*slab, run, *last);
-  }
+  while (blocks != nullptr) blocks = Slab::Of(blocks)->shelf.Return(blocks);
 }
 
 }  // namespace erelong::internal

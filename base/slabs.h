@@ -9,8 +9,6 @@
 
 namespace erelong::internal {
 
-inline constexpr size_t kSlabBytes = size_t{32} * 1024;
-
 struct BlockList {
   FreeBlock* head = nullptr;
   size_t count = 0;
@@ -19,8 +17,7 @@ struct BlockList {
 // At least one block, and at most a slab's worth.
 BlockList TakeBlocks(size_t size_class);
 
-// Takes back a list of blocks. Beyond a small reserve, the pages of slabs that
-// become empty go back to the system.
+// Takes back a list of blocks, and returns the slabs that become empty.
 void ReturnBlocks(FreeBlock* blocks) noexcept;
 
 }  // namespace erelong::internal

@@ -1,21 +1,37 @@
 #include "erelong/base/block_pool.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <barrier>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <memory>
 #include <random>
 #include <set>
 #include <span>
+#include <string>
 #include <thread>
 #include <vector>
 
-#include "erelong/base/slabs.h"
+#include "erelong/base/pages.h"
 #include "gtest/gtest.h"
+
+// The linker sends the calls of madvise here. It is as strict as a system with
+// pages of 64 KiB.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" decltype(madvise) __real_madvise;
+extern "C" int __wrap_madvise(void* start, size_t bytes, int advice) {
+  EXPECT_EQ((reinterpret_cast<uintptr_t>(start) | bytes) % 65'536, 0);
+  return __real_madvise(start, bytes, advice);
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace erelong::internal {
 namespace {
@@ -99,7 +115,7 @@ class Residency : public testing::Test {
   static constexpr size_t kBytes = 256;
   static constexpr size_t kBurstBytes = size_t{64} << 20;
   // The pool's reserve, and the slabs that one thread's cache may pin.
-  static constexpr size_t kKeptBytes = size_t{8} << 20;
+  static constexpr size_t kKeptBytes = size_t{9} << 20;
 
   void SetUp() override {
     if (!kPoolBlocks) GTEST_SKIP() << "the pool is off under sanitizers";
@@ -132,21 +148,110 @@ class Residency : public testing::Test {
     return resident * getpagesize();
   }
 
+  size_t ResidentBytesWhenIdle() const {
+    for (int look = 0; look < 2; ++look) ReleaseIdleSlabs();
+    // The chore itself may be giving some of them back.
+    while (ResidentBytes() > kKeptBytes && ChoreIsPending()) Pause();
+    return ResidentBytes();
+  }
+
+  static bool ChoreIsPending() {
+    return std::ranges::any_of(
+        std::filesystem::directory_iterator("/proc/self/task"),
+        [](const std::filesystem::path& task) {
+          std::string name;
+          std::ifstream(task / "comm") >> name;
+          return name == "erelong-memory";
+        });
+  }
+
+  // Between looks at the kernel's state, which has no event to wait for.
+  static void Pause() {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+
   std::vector<void*> blocks_;
   std::set<char*> slabs_;
 };
 
+TEST_F(Residency, ReturnsWithNoFurtherCallAndThenNoThreadIsLeft) {
+  Burst();
+  Free(blocks_, kBytes);
+  while (ResidentBytes() > kKeptBytes || ChoreIsPending()) Pause();
+  EXPECT_LE(ResidentBytes(), kKeptBytes);
+}
+
+// 10,000 requests in flight, of 1.5 KB each, in blocks of several sizes.
+class Waves : public Residency {
+ protected:
+  static constexpr size_t kSizes[] = {48, 96, 320, 1088};
+  static constexpr int kWarmUps = 3;
+  static constexpr int kWaves = kWarmUps + 20;
+
+  void Rise() {
+    for (size_t i = 0; i < wave_.size(); ++i) {
+      wave_[i] = AllocateBlock(kSizes[i % 4]);
+      std::memset(wave_[i], 0, kSizes[i % 4]);
+    }
+  }
+
+  void Fall() {
+    for (size_t i = 0; i < wave_.size(); ++i)
+      DeallocateBlock(wave_[i], kSizes[i % 4]);
+  }
+
+  template <typename Wave>
+  static void ExpectNoFaults(Wave wave) {
+    const auto faults = [] {
+      rusage usage = {};
+      getrusage(RUSAGE_THREAD, &usage);
+      return usage.ru_minflt;
+    };
+    for (int i = 0; i < kWarmUps; ++i) wave();
+    const int64_t before = faults();
+    for (int i = kWarmUps; i < kWaves; ++i) wave();
+    // A wave has 3,800 pages. Slabs trade sizes, which may touch a few new
+    // ones.
+    EXPECT_LT(faults() - before, 200);
+  }
+
+  std::vector<void*> wave_ = std::vector<void*>(40'000);
+};
+
+TEST_F(Waves, ThatRecurTakeNoPageFaults) {
+  ExpectNoFaults([&] {
+    Rise();
+    Fall();
+  });
+}
+
+TEST_F(Waves, ThatAnotherThreadFreesTakeNoPageFaults) {
+  std::barrier turn(2);
+  const std::jthread consumer([&] {
+    for (int i = 0; i < kWaves; ++i) {
+      turn.arrive_and_wait();
+      Fall();
+      turn.arrive_and_wait();
+    }
+  });
+  ExpectNoFaults([&] {
+    Rise();
+    turn.arrive_and_wait();
+    turn.arrive_and_wait();
+  });
+}
+
 TEST_F(Residency, ReturnsAfterABurst) {
   Burst();
   Free(blocks_, kBytes);
-  EXPECT_LE(ResidentBytes(), kKeptBytes);
+  EXPECT_LE(ResidentBytesWhenIdle(), kKeptBytes);
 }
 
 TEST_F(Residency, ReturnsAfterFreesInRandomOrder) {
   Burst();
   Shuffle();
   Free(blocks_, kBytes);
-  EXPECT_LE(ResidentBytes(), kKeptBytes);
+  EXPECT_LE(ResidentBytesWhenIdle(), kKeptBytes);
 }
 
 TEST_F(Residency, ReturnsWhenOneThreadAllocatesAndAnotherFrees) {
@@ -154,7 +259,7 @@ TEST_F(Residency, ReturnsWhenOneThreadAllocatesAndAnotherFrees) {
   Shuffle();
   std::jthread([&] {
     Free(blocks_, kBytes);
-    EXPECT_LE(ResidentBytes(), kKeptBytes);
+    EXPECT_LE(ResidentBytesWhenIdle(), kKeptBytes);
   }).join();
 }
 
@@ -183,7 +288,7 @@ TEST_F(Residency, AThreadThatExitsGivesBackWhatItFreedUpToItsLastDestructor) {
       Free(share.first(share.size() / 2), kBytes);
     }).join();
   }
-  EXPECT_LE(ResidentBytes(), kKeptBytes);
+  EXPECT_LE(ResidentBytesWhenIdle(), kKeptBytes);
 }
 
 TEST_F(Residency, ASteadyFlowBetweenThreadsReusesItsSlabs) {

@@ -148,6 +148,8 @@ inline void Backoff(int /*attempt*/,
 inline constinit int usable_cores = 1;
 inline int UsableCores() { return usable_cores; }
 
+struct [[maybe_unused]] ProcessWideThreads {};
+
 class Thread {
  public:
   using Body = absl::AnyInvocable<void() &&>;

@@ -44,6 +44,11 @@ Cost Burst(int count) {
   const int64_t held = ResidentBytes() - idle;
   for (Promise<int>& promise : promises) std::exchange(promise, {}).Set(1);
   const double nanos = absl::ToDoubleNanoseconds(stopwatch.elapsed());
+  // The pool gives idle memory back within a few seconds.
+  const Deadline patience = Deadline::After(absl::Seconds(30));
+  while (ResidentBytes() - idle >= held / 10 && !patience.expired()) {
+    ABSL_CHECK_OK(Sleep(absl::Milliseconds(100)).BlockingGet());
+  }
   const int64_t kept = ResidentBytes() - idle;
 
   const Cost cost = {nanos / count, static_cast<double>(held) / count};
