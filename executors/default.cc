@@ -1,17 +1,43 @@
 #include "erelong/executors/default.h"
 
-#include "absl/base/no_destructor.h"
+#include <atomic>
+#include <mutex>
+
+#include "erelong/base/mutex.h"
+#include "erelong/base/platform.h"
 #include "erelong/base/thread_state.h"
 #include "erelong/executors/default_factory.h"
 
 namespace erelong {
+namespace {
+
+// Null until an executor has started. Never destroyed.
+constinit internal::Atomic<const Executor*> the_default{nullptr};
+
+[[gnu::noinline]] Executor StartDefault() {
+  static constinit internal::Mutex mutex;
+  const std::lock_guard lock(mutex);
+  // Relaxed: the mutex orders this with the store below.
+  if (const Executor* made = the_default.load(std::memory_order_relaxed)) {
+    return *made;
+  }
+  const internal::ProcessWideThreads process_wide;
+  Executor executor = MakeDefaultExecutor();
+  if (executor.backend() == nullptr || executor.backend()->started()) {
+    // Release pairs with the acquire in DefaultExecutor().
+    the_default.store(new Executor(executor), std::memory_order_release);
+  }
+  return executor;
+}
+
+}  // namespace
 
 Executor DefaultExecutor() {
   if (internal::World* world = internal::thread_state.world) {
     return Executor(&world->executor());
   }
-  static const absl::NoDestructor<Executor> executor(MakeDefaultExecutor());
-  return *executor;
+  const Executor* executor = the_default.load(std::memory_order_acquire);
+  return executor != nullptr ? *executor : StartDefault();
 }
 
 }  // namespace erelong

@@ -21,7 +21,8 @@
 namespace erelong {
 
 // The process's executor, which starts on first use, is never destroyed and
-// does not hold up exit. Under a Simulation, the simulation's executor.
+// does not hold up exit. If it cannot start, it refuses work with the cause,
+// and the next call tries again. Under a Simulation, the simulation's executor.
 Executor DefaultExecutor();
 
 }  // namespace erelong

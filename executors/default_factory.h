@@ -20,7 +20,9 @@
 
 namespace erelong {
 
-// Called once, by the first DefaultExecutor(). The handle is never destroyed.
+// Called by the first DefaultExecutor(), and by later ones only for as long as
+// it returns a pool that could not start. Calls never overlap. The last handle
+// is never destroyed.
 Executor MakeDefaultExecutor();
 
 }  // namespace erelong

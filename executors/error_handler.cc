@@ -1,12 +1,14 @@
 #include "erelong/executors/error_handler.h"
 
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/log/absl_log.h"
+#include "erelong/base/chore.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/executors/internal/guard.h"
@@ -20,11 +22,39 @@ struct Reporting {
   internal::Nanos window_end = 0;
   int logged_in_window = 0;
   int64_t unlogged = 0;
+  bool counts_at_exit = false;
 };
 
 Reporting& TheReporting() {
   static absl::NoDestructor<Reporting> reporting;
   return *reporting;
+}
+
+void LogCount() {
+  std::unique_lock lock(TheReporting().lock);
+  const int64_t unlogged = std::exchange(TheReporting().unlogged, 0);
+  lock.unlock();
+  ABSL_LOG_IF(ERROR, unlogged > 0)
+      << "erelong: " << unlogged << " more unhandled errors were not logged";
+}
+
+// The count comes at `time` or at exit, even if no later error brings it.
+void LogCountLater(internal::Nanos time) {
+  internal::StartChore("erelong-errors", time, [] {
+    LogCount();
+    return internal::kNever;
+  });
+  std::unique_lock lock(TheReporting().lock);
+  if (std::exchange(TheReporting().counts_at_exit, true)) return;
+  lock.unlock();
+  std::atexit([] {
+    {
+      // Destructors that run after this may leave more errors to count.
+      const std::lock_guard relock(TheReporting().lock);
+      TheReporting().counts_at_exit = false;
+    }
+    LogCount();
+  });
 }
 
 void Log(const absl::Status& error) {
@@ -38,14 +68,14 @@ void Log(const absl::Status& error) {
     reporting.logged_in_window = 0;
   }
   if (reporting.logged_in_window == kLinesPerWindow) {
-    ++reporting.unlogged;
-    return;
+    if (++reporting.unlogged > 1) return;
+    const internal::Nanos window_end = reporting.window_end;
+    lock.unlock();
+    return LogCountLater(window_end);
   }
   ++reporting.logged_in_window;
-  const int64_t unlogged = std::exchange(reporting.unlogged, 0);
   lock.unlock();
-  ABSL_LOG_IF(ERROR, unlogged > 0)
-      << "erelong: " << unlogged << " more unhandled errors were not logged";
+  LogCount();
   ABSL_LOG(ERROR) << "erelong: unhandled error: " << error;
 }
 

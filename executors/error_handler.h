@@ -4,7 +4,8 @@
 //   erelong::SetUnhandledErrorHandler(
 //       [](const absl::Status& error) { lost_errors.Increment(); });
 //
-// The default handler logs at most ten errors a second, and counts the rest.
+// The default handler logs at most ten errors a second. It logs how many it
+// left out when that second ends, or at exit.
 
 #ifndef ERELONG_EXECUTORS_ERROR_HANDLER_H_
 #define ERELONG_EXECUTORS_ERROR_HANDLER_H_

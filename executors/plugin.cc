@@ -8,6 +8,8 @@
 #include "erelong/executors/internal/guard.h"
 #include "erelong/executors/internal/refusals.h"
 #include "erelong/executors/internal/trampoline.h"
+#include "erelong/executors/internal/turnstile.h"
+#include "erelong/executors/refusal.h"
 
 namespace erelong {
 namespace internal {
@@ -93,15 +95,29 @@ class PluginBackend final : public ExecutorBackend {
 
   absl::Status Enqueue(TaskNode* task, Admission admission) noexcept override {
     if (!status_.ok()) return status_;
-    return Submission(this, task).Offer(*plugin_, admission);
+    absl::Status status = Submission(this, task).Offer(*plugin_, admission);
+    // That is how a plugin says that it has shut down.
+    if (absl::IsUnavailable(status)) return AsRefusal(std::move(status));
+    return status;
   }
 
   std::string_view name() const override { return name_; }
 
+  void Run(TaskNode* task) {
+    const ScopedExecutor scope(this);
+    turnstile_.RunAccepted(task);
+  }
+
  private:
+  void RunInTurn(TaskNode* task) noexcept override {
+    const ScopedExecutor scope(this);
+    turnstile_.RunRefused(task);
+  }
+
   const std::string name_;
   const std::shared_ptr<ExecutorPlugin> plugin_;
   absl::Status status_;
+  Turnstile turnstile_;
 };
 
 }  // namespace
@@ -114,15 +130,12 @@ void Task::operator()() noexcept {
   // The work may destroy this object.
   internal::TaskNode* node = std::exchange(node_, nullptr);
   const Executor executor = std::move(executor_);
-  if (!inside_submit) {
-    const internal::ScopedExecutor scope(executor.backend());
-    return node->Run();
-  }
+  auto& backend = *static_cast<internal::PluginBackend*>(executor.backend());
+  if (!inside_submit) return backend.Run(node);
   // A plugin that calls its tasks at once gets the bounded stack of Inline().
   if (internal::StackIsDeep()) return internal::ResubmitLater(executor, node);
   const internal::InlineFrame frame;
-  const internal::ScopedExecutor scope(executor.backend());
-  node->Run();
+  backend.Run(node);
 }
 
 void Task::Drop() noexcept {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -22,6 +23,10 @@ using internal::TaskNode;
 // 1. A task is accepted only once a turn is sure to find it. So threads that
 //    race on an idle Serial each ask for a turn, and the spare ones do nothing.
 // 2. A turn ends only when the queue is empty, or another turn is sure to come.
+// 3. Refused tasks run before a turn yields or, between turns, as a refused
+// task
+//    of the underlying executor. A turn that meets those is put off until they
+//    end, and runs on their thread.
 class Serial::Backend final : public internal::ExecutorBackend,
                               public internal::Pooled {
  public:
@@ -55,10 +60,14 @@ class Serial::Backend final : public internal::ExecutorBackend,
 
   ExecutorStats stats() {
     const std::lock_guard lock(lock_);
-    return stats_;
+    ExecutorStats stats = stats_;
+    stats.queued = LessHusks(stats.queued);
+    return stats;
   }
 
  private:
+  using Lock = std::unique_lock<internal::SpinLock>;
+
   enum class State : uint8_t { kIdle, kWaiting, kDraining };
 
   class Turn final : public TaskNode, public internal::Pooled {
@@ -88,6 +97,52 @@ class Serial::Backend final : public internal::ExecutorBackend,
     return status;
   }
 
+  void RunInTurn(TaskNode* task) noexcept override {
+    std::unique_lock lock(lock_);
+    refused_.PushBack(task);
+    if (state_ != State::kDraining && !running_refused_) OfferRefused(lock);
+  }
+
+  // Releases the lock.
+  void OfferRefused(Lock& lock) {
+    lock.unlock();
+    TaskNode* task = internal::NewTask(
+        [this, self = Executor(this)] { RunRefusedBetweenTurns(); });
+    if (underlying_.backend() == nullptr) return internal::RunInline(task);
+    underlying_.backend()->RunRefused(task);
+  }
+
+  void RunRefusedBetweenTurns() {
+    std::unique_lock lock(lock_);
+    if (state_ == State::kDraining || running_refused_) return;
+    running_refused_ = true;
+    RunRefusedTasks(lock);
+    running_refused_ = false;
+    const std::optional<absl::Status> turn =
+        std::exchange(put_off_, std::nullopt);
+    lock.unlock();
+    if (turn) Drain(*turn);
+  }
+
+  void RunRefusedTasks(Lock& lock) {
+    while (TaskNode* task = refused_.PopFront()) {
+      lock.unlock();
+      {
+        const internal::ScopedExecutor scope(this);
+        task->Run();
+      }
+      lock.lock();
+    }
+  }
+
+  bool Sweep(int64_t max_length, internal::TaskList& husks) noexcept override {
+    const std::lock_guard lock(lock_);
+    // While idle, a task in the queue may yet go back to its submitter.
+    if (state_ == State::kIdle || stats_.queued > max_length) return false;
+    stats_.queued -= queue_.MoveHusksTo(husks);
+    return true;
+  }
+
   // While idle, the queue holds only the tasks of threads inside Enqueue().
   void Withdraw(TaskNode* refused) {
     internal::TaskList all(std::move(queue_));
@@ -103,12 +158,18 @@ class Serial::Backend final : public internal::ExecutorBackend,
     constexpr int kTasksPerTurn = 16;
     std::unique_lock lock(lock_);
     if (state_ == State::kDraining) return;
+    if (running_refused_) {
+      put_off_ = abandoned;
+      return;
+    }
     state_ = State::kDraining;
     ++turns_;
     if (!abandoned.ok()) refusal_ = abandoned;
     for (int64_t done = 0; !queue_.empty(); ++done) {
       if (done == kTasksPerTurn && YieldTurn(lock)) return;
       TaskNode* task = queue_.PopFront();
+      // A sweep may have emptied the queue while the lock was free.
+      if (task == nullptr) break;
       --stats_.queued;
       stats_.running = abandoned.ok() ? 1 : 0;
       lock.unlock();
@@ -123,12 +184,16 @@ class Serial::Backend final : public internal::ExecutorBackend,
     }
     state_ = State::kIdle;
     refusal_ = absl::OkStatus();
+    if (!refused_.empty()) [[unlikely]]
+      OfferRefused(lock);
   }
 
   // Lets the underlying executor's other tasks go first. If it refuses, this
   // turn must finish the queue, which takes nothing new so that it can.
-  bool YieldTurn(std::unique_lock<internal::SpinLock>& lock) {
+  bool YieldTurn(Lock& lock) {
     if (underlying_.backend() == nullptr || !refusal_.ok()) return false;
+    // Refused tasks must not wait for a queue that may never be empty.
+    RunRefusedTasks(lock);
     state_ = State::kWaiting;
     const uint64_t turns = turns_;
     lock.unlock();
@@ -136,8 +201,12 @@ class Serial::Backend final : public internal::ExecutorBackend,
     if (asked.ok()) return true;
     lock.lock();
     if (turns_ != turns) return true;
-    state_ = State::kDraining;
     refusal_ = std::move(asked);
+    if (running_refused_) {
+      put_off_ = absl::OkStatus();
+      return true;
+    }
+    state_ = State::kDraining;
     return false;
   }
 
@@ -145,8 +214,11 @@ class Serial::Backend final : public internal::ExecutorBackend,
 
   internal::SpinLock lock_;  // Guards the rest.
   State state_ = State::kIdle;
+  bool running_refused_ = false;  // Between turns.
   internal::TaskList queue_;
-  uint64_t turns_ = 0;    // How many have begun.
+  internal::TaskList refused_;
+  std::optional<absl::Status> put_off_;  // The argument of that turn's Drain().
+  uint64_t turns_ = 0;                   // How many have begun.
   absl::Status refusal_;  // Not OK while a turn knows that it is the last.
   ExecutorStats stats_;
 };

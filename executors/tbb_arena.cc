@@ -1,6 +1,9 @@
 #include "erelong/executors/tbb_arena.h"
 
+#include <pthread.h>
+
 #include <atomic>
+#include <csignal>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -13,6 +16,7 @@
 #include "erelong/executors/internal/latch.h"
 #include "erelong/executors/internal/refusals.h"
 #include "erelong/executors/internal/trampoline.h"
+#include "oneapi/tbb/task_scheduler_observer.h"
 
 namespace erelong {
 namespace {
@@ -42,6 +46,30 @@ class ArenaSettings : private tbb::task_arena {
     return absl::InvalidArgumentError(absl::StrCat(
         "the arena could never run a task, since reserved_for_masters (",
         my_num_reserved_slots, ") leaves no slot for a worker"));
+  }
+};
+
+// Keeps asynchronous signals from oneTBB's workers. A worker inherits the mask
+// of whichever thread's task made oneTBB start it, so the first are started
+// here, and they start most others. The rest block signals as they join the
+// arena.
+class SignalShield final : public tbb::task_scheduler_observer {
+ public:
+  // Noexcept: oneTBB cannot go on after it has failed to create a worker.
+  explicit SignalShield(tbb::task_arena& arena) noexcept
+      : task_scheduler_observer(arena) {
+    observe(true);
+    const sigset_t mask = internal::BlockAsyncSignals();
+    arena.enqueue([] {});
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+  }
+  ~SignalShield() override { observe(false); }
+
+ private:
+  void on_scheduler_entry(bool is_worker) override {
+    static constinit thread_local bool blocked = false;
+    if (is_worker && !std::exchange(blocked, true))
+      internal::BlockAsyncSignals();
   }
 };
 
@@ -116,8 +144,12 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
   void Start(absl::Status valid) {
     Pin();  // Until it is closed and drained.
     valid.Update(Forked() ? internal::ForkedError() : absl::OkStatus());
-    if (valid.ok()) return arena_->initialize();
-    status_ = internal::LogStartError(name_, valid);
+    if (valid.ok()) {
+      arena_->initialize();
+      shield_.emplace(*arena_);
+    } else {
+      status_ = internal::LogStartError(name_, valid);
+    }
   }
 
   void Run(internal::TaskNode* task) noexcept {
@@ -149,6 +181,7 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
     if (unfinished_.fetch_sub(amount, std::memory_order_acq_rel) != amount) {
       return;
     }
+    shield_.reset();
     drained_.Open();
     Unpin();
   }
@@ -157,6 +190,7 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
 
   std::optional<tbb::task_arena> own_;
   tbb::task_arena* arena_ = nullptr;
+  std::optional<SignalShield> shield_;  // Until it has drained.
   absl::Status status_;
   internal::Latch drained_;
 

@@ -4,18 +4,16 @@
 #include <atomic>
 #include <bit>
 #include <cstddef>
-#include <deque>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "erelong/base/fork.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/base/thread_state.h"
 #include "erelong/executors/bad_option.h"
 #include "erelong/executors/internal/backend.h"
+#include "erelong/executors/internal/crew.h"
 #include "erelong/executors/internal/idle_workers.h"
 #include "erelong/executors/internal/lane.h"
 #include "erelong/executors/internal/latch.h"
@@ -28,9 +26,9 @@ namespace {
 
 using internal::Admission;
 using internal::Atomic;
+using internal::Crew;
 using internal::Lane;
 using internal::TaskNode;
-using internal::Thread;
 
 // Whether this thread has submitted a task, to any pool, since it last asked.
 constinit thread_local bool submitted_here = false;
@@ -39,6 +37,10 @@ absl::Status Validate(const ThreadPoolOptions& options) {
   if (options.max_queued.value_or(1) < 1) {
     return BadOption("ThreadPoolOptions.max_queued", "at least 1",
                      *options.max_queued);
+  }
+  if (options.max_spare_threads < 0) {
+    return BadOption("ThreadPoolOptions.max_spare_threads", "at least 0",
+                     options.max_spare_threads);
   }
   return internal::CheckThreads("ThreadPoolOptions.threads", options.threads);
 }
@@ -50,20 +52,17 @@ size_t LaneCount(int threads) {
   return 2 * std::bit_ceil<size_t>(std::min(threads, kMaxLanes / 2));
 }
 
-// Shortens `pool` rather than let Linux cut off the index.
-std::string ThreadName(std::string_view pool, int index) {
-  const std::string suffix = absl::StrCat("-", index);
-  return absl::StrCat(pool.substr(0, 15 - suffix.size()), suffix);
-}
-
 }  // namespace
 
-class ThreadPool::Backend final : public internal::ExecutorBackend {
+class ThreadPool::Backend final : public Crew::Pool {
  public:
   explicit Backend(const ThreadPoolOptions& options)
-      : options_(options), lanes_(LaneCount(options.threads)) {
+      : options_(options),
+        lanes_(LaneCount(options.threads)),
+        crew_(*this, options.threads, options.max_spare_threads) {
     Pin();
-    const absl::Status started = Start();
+    absl::Status started = Validate(options_);
+    if (started.ok()) started = crew_.Start();
     if (started.ok()) return;
     status_ = closed_error_ = internal::LogStartError(name(), started);
     Shutdown();
@@ -76,20 +75,11 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     if (!TakePlace(admission)) {
       return Refuse(closed_.load() ? closed_error_ : full_error_);
     }
-    submitted_here = true;
-    Atomic<uint32_t>* sleeper = nullptr;
-    if (!LaneAt(internal::ThreadNumber()).Push(task, [&] {
-          sleeper = idle_.Rouse();
-        })) {
-      FreePlace();
-      return Refuse(closed_error_);
-    }
-    // The task may have run by now, and this backend be gone.
-    if (sleeper != nullptr) internal::Wake(sleeper);
-    return absl::OkStatus();
+    return Push(task) ? absl::OkStatus() : Refuse(closed_error_);
   }
 
   std::string_view name() const override { return options_.name; }
+  bool started() const override { return status_.ok(); }
   const absl::Status& status() const { return status_; }
 
   void Shutdown() {
@@ -98,10 +88,11 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     for (Lane& lane : lanes_) lane.Close();
     // Seq_cst: a worker that sees this sees every task that was accepted.
     if (!closed_.exchange(true))
-      idle_.ReleaseAll(static_cast<int>(threads_.size()));
-    if (std::ranges::any_of(threads_, &Thread::IsCurrent)) return;
+      idle_.ReleaseAll(static_cast<int>(crew_.size()));
+    if (crew_.HasCallingThread() || internal::thread_state.executor == this)
+      return;
     if (ClaimThreads()) {
-      for (const Thread& thread : threads_) thread.Join();
+      crew_.Join();
       joined_.Open();
     }
     joined_.Wait();
@@ -111,45 +102,55 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
   void Disown() {
     if (forked()) return;
     Shutdown();
-    if (ClaimThreads()) {
-      for (const Thread& thread : threads_) thread.Detach();
-    }
+    if (ClaimThreads()) crew_.Detach();
     Unpin();
   }
 
   ExecutorStats stats() const {
-    ExecutorStats stats = {.refused = refused_.load(std::memory_order_relaxed)};
     // Later counts are read first, with acquire, so no difference is negative.
-    for (const Worker& worker : workers_) {
-      stats.executed += worker.executed.load(std::memory_order_acquire);
-    }
-    for (const Lane& lane : lanes_) {
-      stats.running += lane.popped();
-      stats.queued += lane.size();
-    }
-    stats.running = std::min(stats.running - stats.executed,
-                             static_cast<int64_t>(workers_.size()));
+    ExecutorStats stats = {.executed = crew_.executed(),
+                           .refused = refused_.load(std::memory_order_relaxed)};
+    for (const Lane& lane : lanes_) stats.running += lane.popped();
+    stats.running = std::min(stats.running - stats.executed, crew_.size());
+    stats.queued = LessHusks(Length());
     return stats;
   }
 
  private:
-  struct alignas(internal::kCacheLine) Worker {
-    Atomic<int64_t> executed{0};
-  };
-
-  absl::Status Start() {
-    if (absl::Status valid = Validate(options_); !valid.ok()) return valid;
-    for (int i = 0; i < options_.threads; ++i) {
-      // The handle is for workers that outlive the ThreadPool.
-      const absl::StatusOr<Thread> thread =
-          Thread::Start(ThreadName(name(), i),
-                        [this, i, &worker = workers_.emplace_back(),
-                         handle = Executor(this)] { Work(worker, i); });
-      if (!thread.ok()) return thread.status();
-      threads_.push_back(*thread);
+  // For a task that has its place. False if the pool has closed.
+  [[gnu::always_inline]] bool Push(TaskNode* task) {
+    submitted_here = true;
+    Atomic<uint32_t>* sleeper = nullptr;
+    if (!LaneAt(internal::ThreadNumber()).Push(task, [&] {
+          sleeper = idle_.Rouse();
+        })) {
+      FreePlaces(1);
+      return false;
     }
-    return absl::OkStatus();
+    // The task may have run by now, and this backend be gone.
+    if (sleeper != nullptr) internal::Wake(sleeper);
+    return true;
   }
+
+  void RunInTurn(TaskNode* task) noexcept override {
+    if (!alone() || forked()) return task->Run();
+    TakePlace(Admission::kUnbounded);
+    if (!Push(task)) crew_.RunRefused(task);
+  }
+
+  bool Sweep(int64_t max_length, internal::TaskList& husks) noexcept override {
+    if (Length() > max_length) return false;
+    for (Lane& lane : lanes_) FreePlaces(lane.Sweep(alone(), husks));
+    return true;
+  }
+
+  int64_t Length() const {
+    int64_t length = 0;
+    for (const Lane& lane : lanes_) length += lane.size();
+    return length;
+  }
+
+  bool alone() const { return options_.threads == 1; }
 
   bool forked() const { return generation_ != internal::fork_generation; }
 
@@ -160,12 +161,13 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
 
   Lane& LaneAt(size_t index) { return lanes_[index & (lanes_.size() - 1)]; }
 
-  // Relaxed, here and in FreePlace(): the count guards no data.
+  // Relaxed, here and in FreePlaces(): the count guards no data.
   bool TakePlace(Admission admission) {
     if (!options_.max_queued) return true;
     int64_t taken = places_taken_.load(std::memory_order_relaxed);
     do {
-      if (admission == Admission::kBounded && taken >= *options_.max_queued) {
+      if (admission == Admission::kBounded && taken >= *options_.max_queued &&
+          LessHusks(taken) >= *options_.max_queued) {
         return false;
       }
     } while (!places_taken_.compare_exchange_weak(taken, taken + 1,
@@ -173,9 +175,9 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     return true;
   }
 
-  void FreePlace() {
+  void FreePlaces(int64_t count) {
     if (options_.max_queued) {
-      places_taken_.fetch_sub(1, std::memory_order_relaxed);
+      places_taken_.fetch_sub(count, std::memory_order_relaxed);
     }
   }
 
@@ -187,14 +189,14 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
   // Keeps the invariant of IdleWorkers, after a change that may break it.
   void WakeIfNeeded() {
     if (idle_.needs_searcher() &&
-        std::ranges::any_of(lanes_, &Lane::HasTasks)) {
-      if (Atomic<uint32_t>* sleeper = idle_.Rouse()) internal::Wake(sleeper);
+        (std::ranges::any_of(lanes_, &Lane::HasTasks) || crew_.seat_wanted())) {
+      Nudge();
     }
   }
 
   TaskNode* Pop(size_t index, Lane::Reach reach) {
     Lane& lane = LaneAt(index);
-    return options_.threads == 1 ? lane.PopAlone(reach) : lane.Pop(reach);
+    return alone() ? lane.PopAlone(reach) : lane.Pop(reach);
   }
 
   // Tries each lane once, from the one after `lane`, which it moves along.
@@ -206,13 +208,18 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     return nullptr;
   }
 
-  // Waits for a task. Null once the pool is closed and empty.
+  // Waits for a task. Null once the pool is closed and empty, or if a thread
+  // wants its seat back.
   TaskNode* Search(size_t& lane, internal::SpinBudget& budget) {
     if (TaskNode* task = Scan(lane)) return task;
     for (bool counted = idle_.StartSearch();; counted = true) {
       const bool closed = closed_.load();
       TaskNode* task = Scan(lane);
       if (closed) return task;
+      if (task == nullptr && crew_.seat_wanted()) {
+        if (counted) idle_.EndSearch();
+        return nullptr;
+      }
       if (task == nullptr && (counted || !idle_.has_sleepers())) {
         task = budget.Spin([&] { return Scan(lane); });
       }
@@ -224,20 +231,20 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     }
   }
 
-  void Work(Worker& worker, size_t lane) {
+  void Work(Crew::Member& member) override {
     // How many tasks a worker takes from one lane before it tries the others.
     constexpr int kTurn = 32;
-    const internal::ScopedExecutor scope(this);
-    internal::SpinBudget budget;
-    int64_t executed = 0;
-    while (TaskNode* task = Search(lane, budget)) {
+    size_t lane = member.index();
+    internal::SpinBudget budget(cores_);
+    while (member.may_go_on()) {
+      TaskNode* task = Search(lane, budget);
+      if (task == nullptr) return;
       int turn = 0;
       do {
-        FreePlace();
+        FreePlaces(1);
         task->Run();
-        // Release pairs with the acquire in stats().
-        worker.executed.store(++executed, std::memory_order_release);
-      } while (++turn < kTurn &&
+        member.CountTask();
+      } while (++turn < kTurn && member.may_go_on() &&
                (task = Pop(lane, Lane::Reach::kFront)) != nullptr);
       // Tasks that come singly, or that submit others, may be links of a chain,
       // which waiting would only slow.
@@ -246,12 +253,15 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
     }
   }
 
+  void Nudge() override {
+    if (Atomic<uint32_t>* sleeper = idle_.Rouse()) internal::Wake(sleeper);
+  }
+
   // Constant once the constructor returns.
   const ThreadPoolOptions options_;
   const uint32_t generation_ = internal::WatchForFork();
+  const int cores_ = internal::UsableCores();
   std::vector<Lane> lanes_;
-  std::deque<Worker> workers_;
-  std::vector<Thread> threads_;
   absl::Status status_;
   absl::Status closed_error_ = internal::ShutDownError(options_.name);
   const absl::Status full_error_ =
@@ -261,6 +271,7 @@ class ThreadPool::Backend final : public internal::ExecutorBackend {
   Atomic<bool> threads_claimed_{false};
   internal::Latch joined_;
   internal::IdleWorkers idle_;
+  Crew crew_;
   alignas(internal::kCacheLine) Atomic<int64_t> places_taken_{0};
   Atomic<int64_t> refused_{0};  // Relaxed: it guards no data.
 };

@@ -6,8 +6,8 @@
 //   Fetch().Then(pool, Send).Detach();  // It converts to Executor.
 //
 // A task may block: the others go on while any thread is free. A pool of one
-// thread runs its tasks in the order in which it accepted them. An idle pool
-// uses no CPU.
+// thread runs its tasks in the order in which it accepted them, and never two
+// at once. An idle pool uses no CPU.
 //
 // All methods are thread-safe.
 
@@ -30,12 +30,18 @@ struct ThreadPoolOptions {
   // Appears in errors. The threads are called `name`-0, `name`-1 and so on.
   std::string name = "pool";
 
-  // From 1 to 32,768. By default, one for each core that the process may use.
+  // From 1 to 32,768. By default, one for each core that the process may use,
+  // within its CPU quota.
   int threads = internal::UsableCores();
 
   // While this many tasks wait to start, more are refused with
   // kResourceExhausted. At least 1. By default there is no bound.
   std::optional<int64_t> max_queued = std::nullopt;
+
+  // While a task waits in BlockingGet(), or for a Scope, a spare thread takes
+  // its place. They start as they are needed, and with this many in use, such a
+  // wait fails with kResourceExhausted. At least 0.
+  int max_spare_threads = 64;
 };
 
 // Has Execute(), and converts to Executor.

@@ -42,6 +42,9 @@ class ExecutorBackend {
 
   virtual std::string_view name() const = 0;
 
+  // False if it refuses every task because it could not start.
+  virtual bool started() const { return true; }
+
   // Runs a task that must run, although Enqueue() refused it or the executor
   // abandoned it. If the executor may be one that runs its tasks one at a time,
   // `task` overlaps none of them, and no other refused task. So it runs on this

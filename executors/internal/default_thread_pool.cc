@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 
 #include "absl/base/no_destructor.h"
 #include "erelong/base/platform.h"
@@ -8,10 +9,11 @@
 namespace erelong {
 
 Executor MakeDefaultExecutor() {
-  // At least two, so that one task that blocks does not stop the process.
-  static const absl::NoDestructor<ThreadPool> pool(ThreadPoolOptions{
+  static absl::NoDestructor<std::optional<ThreadPool>> pool;
+  // This replaces a pool that could not start. At least two threads, so that
+  // one task that blocks does not stop the process.
+  return pool->emplace(ThreadPoolOptions{
       .name = "erelong", .threads = std::max(2, internal::UsableCores())});
-  return *pool;
 }
 
 }  // namespace erelong

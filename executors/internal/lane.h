@@ -50,6 +50,21 @@ class Lane {
     return task;
   }
 
+  // Moves husks to `husks`, and returns how many. A lane that is popped with
+  // PopAlone() keeps those at its front, which has no lock, and which does not
+  // grow while it is stuck.
+  int64_t Sweep(bool popped_alone, TaskList& husks) {
+    int64_t swept = 0;
+    if (!popped_alone) {
+      const std::lock_guard lock(front_.lock);
+      swept = front_.tasks.MoveHusksTo(husks);
+    }
+    const std::lock_guard lock(back_.lock);
+    swept += back_.tasks.MoveHusksTo(husks);
+    back_.Count(-swept);
+    return swept;
+  }
+
   void Close() {
     const std::lock_guard lock(back_.lock);
     back_.closed = true;
@@ -77,15 +92,15 @@ class Lane {
  private:
   struct alignas(kCacheLine) End {
     // There is one writer at a time, so this needs no read-modify-write.
-    void Count() {
-      count.store(count.load(std::memory_order_relaxed) + 1,
+    void Count(int64_t passed = 1) {
+      count.store(count.load(std::memory_order_relaxed) + passed,
                   std::memory_order_release);
     }
 
     SpinLock lock;
     bool closed = false;
     TaskList tasks;
-    Atomic<int64_t> count{0};  // Of the tasks that have passed this end.
+    Atomic<int64_t> count{0};  // Of the tasks that passed, less those swept.
   };
 
   End back_;

@@ -16,6 +16,8 @@ namespace erelong::internal {
 
 class SpinBudget {
  public:
+  explicit SpinBudget(int cores) : has_other_cores_(cores > 1) {}
+
   // Calls `poll` until it returns a task, or the budget runs out. It never
   // yields: on a busy machine, a sleeper gets its core back sooner.
   template <typename Poll>
@@ -55,7 +57,7 @@ class SpinBudget {
   static constexpr int kPolls = 512;
   static constexpr int kMaxSkips = 127;
 
-  const bool has_other_cores_ = UsableCores() > 1;
+  const bool has_other_cores_;
   int skips_left_ = 0;
   int penalty_ = 0;
   Nanos next_look_ = 0;

@@ -92,15 +92,16 @@ concept FutureLike =
 // the handler of unhandled errors.
 template <typename Fn>
 void CallAndReport(Fn&& fn) noexcept {
-  static_assert(!FutureLike<std::invoke_result_t<Fn>>,
+  using Returned = std::invoke_result_t<Fn>;
+  static_assert(!FutureLike<Returned>,
                 "erelong: this function returns a Future, which would be "
                 "dropped and so cancelled; start it with "
                 "Async(executor, fn).Detach()");
   Guard(
       [&] {
-        if constexpr (std::is_same_v<std::invoke_result_t<Fn>, absl::Status>) {
+        if constexpr (std::is_same_v<Returned, absl::Status>) {
           ReportUnhandledError(std::forward<Fn>(fn)());
-        } else {
+        } else if constexpr (!FutureLike<Returned>) {
           std::forward<Fn>(fn)();
         }
       },

@@ -69,4 +69,16 @@ void LimitOnTheWallClock(absl::Time time) {
   Within(Fetch(), time - absl::Now()).Detach();
 }
 
+void ExecuteThatReturnsAFuture() {
+  Async(Inline(), [] { return Fetch(); }).Detach();
+}
+
+void ScheduleThatReturnsAFuture() {
+  Sleep(absl::Seconds(1)).Then(Inline(), [] { return Fetch(); }).Detach();
+}
+
+void CancelHookThatReturnsAFuture(Promise<int> promise) {
+  promise.OnCancel([](absl::Status) { Fetch().Detach(); });
+}
+
 }  // namespace erelong

@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/timeout.h"
+#include "erelong/timers/timer.h"
 
 namespace erelong {
 
@@ -85,6 +86,21 @@ void LimitOnTheWallClock(absl::Time time) {
   // error: deleted.*TimeLimit|TimeLimit.*deleted
   // hint: The wall clock can jump
   Within(Fetch(), time).Detach();
+}
+
+void ExecuteThatReturnsAFuture() {
+  // error: this function returns a Future, which would be dropped
+  Inline().Execute([] { return Fetch(); }).IgnoreError();
+}
+
+void ScheduleThatReturnsAFuture() {
+  // error: this function returns a Future, which would be dropped
+  DefaultTimer().Schedule(absl::Seconds(1), [] { return Fetch(); }).IgnoreError();
+}
+
+void CancelHookThatReturnsAFuture(Promise<int> promise) {
+  // error: this function returns a Future, which would be dropped
+  promise.OnCancel([](absl::Status) { return Fetch(); });
 }
 
 }  // namespace erelong

@@ -6,23 +6,31 @@
 
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
 
+#include "absl/log/log_entry.h"
+#include "absl/log/log_sink.h"
+#include "absl/log/log_sink_registry.h"
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "absl/synchronization/notification.h"
 #include "erelong/executors/default.h"
 #include "erelong/executors/error_handler.h"
+#include "erelong/executors/internal/blocking.h"
 #include "erelong/executors/serial.h"
 #include "erelong/executors/tbb_arena.h"
 #include "erelong/executors/thread_pool.h"
+#include "erelong/futures/future.h"
 #include "gtest/gtest.h"
 #include "tests/executors/helpers.h"
 
 namespace {
 // How many more threads may be created, or a negative number for no limit.
 constinit std::atomic<int> threads_left = -1;
+constexpr int kClockStopped = -1;
 constinit std::atomic<int> seconds_skipped = 0;
 }  // namespace
 
@@ -40,7 +48,13 @@ extern "C" int __wrap_pthread_create(pthread_t* thread,
 extern "C" decltype(clock_gettime) __real_clock_gettime;
 extern "C" int __wrap_clock_gettime(clockid_t clock, timespec* now) {
   const int result = __real_clock_gettime(clock, now);
-  now->tv_sec += seconds_skipped;
+  const int skipped = seconds_skipped;
+  if (skipped != kClockStopped) {
+    now->tv_sec += skipped;
+  } else if (clock == CLOCK_MONOTONIC) {
+    static const timespec stopped_at = *now;
+    *now = stopped_at;
+  }
   return result;
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
@@ -169,6 +183,61 @@ TEST_F(ProcessDeathTest, AnArenaThatCannotCreateAWorkerEndsTheProcess) {
 TEST_F(ProcessDeathTest, TheLogOfUnhandledErrorsCountsWhatItsRateLimitSkips) {
   EXPECT_EXIT(FloodTheLog(), ExitedWithCode(0),
               "ABORTED: old.*more unhandled errors were not logged.*new");
+}
+
+// Logs ten errors of a hundred, however slowly it runs.
+void OverflowTheLog() {
+  seconds_skipped = kClockStopped;
+  for (int i = 0; i < 100; ++i) ReportUnhandledError(absl::AbortedError("old"));
+}
+
+// NOLINTBEGIN(concurrency-mt-unsafe): exit() among threads is under test.
+
+TEST_F(ProcessDeathTest, TheCountOfUnloggedErrorsComesThoughSilenceFollows) {
+  struct ExitsOnTheCount : absl::LogSink {
+    void Send(const absl::LogEntry& entry) override {
+      if (absl::StrContains(entry.text_message(), "90 more")) std::_Exit(0);
+    }
+  };
+  const auto flood_and_wait = [] {
+    ExitsOnTheCount sink;
+    absl::AddLogSink(&sink);
+    OverflowTheLog();
+    seconds_skipped = 0;
+    absl::Notification().WaitForNotification();
+  };
+  EXPECT_EXIT(flood_and_wait(), ExitedWithCode(0), "");
+}
+
+TEST_F(ProcessDeathTest, TheCountOfUnloggedErrorsComesAtExit) {
+  EXPECT_EXIT((threads_left = 0, OverflowTheLog(), std::exit(0)),
+              ExitedWithCode(0), "90 more unhandled errors were not logged");
+}
+
+// NOLINTEND(concurrency-mt-unsafe)
+
+TEST_F(ProcessDeathTest, AWaitIsRefusedUntilASpareThreadCanStart) {
+  const ThreadPool pool({.name = "send", .threads = 1});
+  const auto section = [&] {
+    return Async(pool, [] { return internal::BlockingSection().status(); })
+        .BlockingGet();
+  };
+  threads_left = 0;
+  EXPECT_TRUE(IsError(section(), absl::StatusCode::kUnavailable,
+                      "cannot start thread \"send-1"));
+  threads_left = -1;
+  EXPECT_EQ(section(), absl::OkStatus());
+}
+
+TEST(Signals, AreBlockedOnAnArenasWorkersAndLeftAloneOnItsCreator) {
+  const auto blocks_sigterm = [] {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    return sigismember(&mask, SIGTERM) == 1;
+  };
+  const TbbArena arena;
+  EXPECT_TRUE(Async(arena, blocks_sigterm).BlockingGet().value());
+  EXPECT_FALSE(blocks_sigterm());
 }
 
 }  // namespace

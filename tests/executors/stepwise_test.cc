@@ -85,7 +85,7 @@ TEST_F(SerialTest, FinishesItsQueueButStopsGrowingAfterShutdown) {
   queue_->refusal = absl::UnavailableError("stopped");
   queue_->RunAll();
   EXPECT_EQ(ran_.size(), 100);
-  EXPECT_EQ(last, queue_->refusal);
+  EXPECT_TRUE(IsError(last, kUnavailable, "stopped"));
 }
 
 TEST_F(SerialTest, AbandonsItsTasksWhenItsTurnIsDropped) {

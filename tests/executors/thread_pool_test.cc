@@ -57,9 +57,11 @@ TEST(ThreadPool, NamesItsThreads) {
 
 TEST(ThreadPool, RefusesEveryTaskWithTheErrorOfAnInvalidOption) {
   const std::pair<ThreadPoolOptions, const char*> cases[] = {
-      {{.name = "send", .threads = 0}, "\"send\": threads must be"},
+      {{.name = "send", .threads = 0},
+       "\"send\": ThreadPoolOptions.threads must be"},
       {{.threads = -1}, "threads must be"},
       {{.threads = 1'000'000'000}, "threads must be"},
+      {{.max_spare_threads = -1}, "max_spare_threads must be"},
       {{.max_queued = 0}, "max_queued must be"},
       {{.max_queued = -5}, "max_queued must be"}};
   for (const auto& [options, text] : cases) {

@@ -834,16 +834,10 @@ TEST_F(PoolTest, AStageMayHoldTheLastReferenceToItsPool) {
               StatusIs(kUnavailable));
 }
 
-TEST_F(PoolTest, BlockingGetOnItsThreadFailsUnlessTheResultIsThere) {
-  const ThreadPool pool({.name = "send", .threads = 1});
-  Work work;
-  EXPECT_THAT(
-      Async(pool, [&] { return work.future.BlockingGet(); }).BlockingGet(),
-      StatusIs(kFailedPrecondition,
-               HasSubstr("would block a thread of executor \"send\"")));
-  EXPECT_TRUE(work.promise.cancelled());
-  EXPECT_THAT(Async(pool, [] { return Ready(1).BlockingGet(); }).BlockingGet(),
-              IsOkAndHolds(1));
+TEST_F(PoolTest, BlockingGetOnItsThreadWaits) {
+  const ThreadPool pool({.threads = 1});
+  const auto wait = [&] { return Async(pool, [] { return 1; }).BlockingGet(); };
+  EXPECT_THAT(Async(pool, wait).BlockingGet(), IsOkAndHolds(1));
 }
 
 TEST_F(PoolTest, BlockingGetInAnInlineStageDoesNotWaitForItsOwnStack) {

@@ -82,6 +82,7 @@ TEST_F(SimulationTest, BlockingInATaskOrATimerFailsAsItWouldForReal) {
               FailsWith(kFailedPrecondition, HasSubstr("\"simulation\"")));
   EXPECT_THAT(Sleep(Ms(1)).Then(Inline(), block),
               FailsWith(kFailedPrecondition, HasSubstr("the timer")));
+  EXPECT_EQ(unhandled_.Take().size(), 2);
 }
 
 TEST(Simulation, TheSeedPicksTheOrderAndReplaysIt) {

@@ -7,7 +7,11 @@
 
 #include "absl/status/status.h"
 #include "erelong/base/platform.h"
+#include "erelong/executors/internal/backend.h"
+#include "erelong/executors/internal/blocking.h"
 #include "erelong/executors/internal/latch.h"
+#include "erelong/executors/internal/task_node.h"
+#include "erelong/executors/plugin.h"
 #include "erelong/executors/serial.h"
 #include "erelong/executors/thread_pool.h"
 #include "erelong/futures/coroutine.h"
@@ -229,6 +233,183 @@ SCENARIO(Serial, ALongQueueYieldsWhileThePoolShutsDown, 2) {
   queued.Wait();
   pool.Shutdown();
   Require(runs == kMoreThanATurn);
+}
+
+template <typename Fn>
+void RunRefused(const Executor& executor, Fn fn) {
+  executor.backend()->RunRefused(internal::NewTask(std::move(fn)));
+}
+
+// The tasks share a plain count, so any two that overlap race.
+void RefuseDuringShutdown(ThreadPool& pool, const Executor& executor) {
+  int runs = 0;
+  Require(executor.Execute([&] { ++runs; }).ok());
+  Concurrently([&] { RunRefused(executor, [&] { ++runs; }); },
+               [&] {
+                 pool.Shutdown();
+                 RunRefused(executor, [&] { ++runs; });
+               });
+  Require(runs == 3);
+}
+
+SCENARIO(ThreadPool, RefusedTasksTakeTurnsWithItsOneThread, 2) {
+  ThreadPool pool({.threads = 1});
+  RefuseDuringShutdown(pool, pool);
+}
+
+SCENARIO(Serial, RefusedTasksTakeTurnsWithItsOwn, 1) {
+  ThreadPool pool({.threads = 2});
+  LetWorkersSleep();
+  RefuseDuringShutdown(pool, Serial(pool));
+}
+
+SCENARIO(Serial, ATurnThatMeetsARefusedTaskIsNotLost, 3) {
+  const Serial serial(Inline());
+  int runs = 0;
+  Concurrently([&] { Require(serial.Execute([&] { ++runs; }).ok()); },
+               [&] { RunRefused(serial, [&] { ++runs; }); });
+  Require(runs == 2);
+}
+
+SCENARIO(Plugin, RefusedTasksTakeTurnsWithItsOwn, 3) {
+  struct Keeper : ExecutorPlugin {
+    absl::Status Submit(Task& task) override {
+      tasks.push_back(std::move(task));
+      return absl::OkStatus();
+    }
+    std::vector<Task> tasks;
+  };
+  const auto keeper = std::make_shared<Keeper>();
+  const Executor executor = MakeExecutor("loop", keeper);
+  int runs = 0;
+  for (int i = 0; i < 2; ++i) Require(executor.Execute([&] { ++runs; }).ok());
+  const auto refuse = [&] { RunRefused(executor, [&] { ++runs; }); };
+  Concurrently(
+      [&] {
+        for (Task& task : keeper->tasks) task();
+      },
+      refuse, refuse);
+  Require(runs == 4);
+}
+
+void WaitInASection(Latch& latch) {
+  const internal::BlockingSection section;
+  Require(section.status().ok());
+  latch.Wait();
+}
+
+// Two tasks wait for a third, and share a plain count with it.
+SCENARIO(ThreadPool, WaitersTakeTurnsWithTheSparesOfOneThread, 1) {
+  Latch event;
+  int steps = 0;
+  ThreadPool pool({.threads = 1});
+  const auto wait = [&] {
+    ++steps;
+    WaitInASection(event);
+    ++steps;
+  };
+  Require(pool.Execute(wait).ok() && pool.Execute(wait).ok());
+  Require(pool.Execute([&] {
+                event.Open();
+                ++steps;
+              })
+              .ok());
+  pool.Shutdown();
+  Require(steps == 5);
+}
+
+SCENARIO(ThreadPool, AWaiterGetsItsSeatFromASpareThatIsFallingAsleep, 2) {
+  Latch event;
+  Latch ended;
+  ThreadPool pool({.threads = 1, .max_spare_threads = 1});
+  Require(pool.Execute([&] {
+                for (int i = 0; i < 2; ++i) WaitInASection(event);
+                ended.Open();
+              })
+              .ok());
+  event.Open();
+  ended.Wait();
+}
+
+SCENARIO(ThreadPool, ASpareRunsWhatBothWorkersWaitFor, 0) {
+  Latch event;
+  ThreadPool pool({.threads = 2});
+  LetWorkersSleep();
+  for (int i = 0; i < 2; ++i)
+    Require(pool.Execute([&] { WaitInASection(event); }).ok());
+  Require(pool.Execute([&] { event.Open(); }).ok());
+}
+
+SCENARIO(ThreadPool, AWaiterReturnsToARefusedTaskOfAClosedPool, 2) {
+  Latch closed;
+  Latch event;
+  int steps = 0;
+  ThreadPool pool({.threads = 1});
+  Require(pool.Execute([&] {
+                pool.Shutdown();
+                closed.Open();
+                WaitInASection(event);
+                ++steps;
+              })
+              .ok());
+  closed.Wait();
+  RunRefused(pool, [&] {
+    event.Open();
+    ++steps;
+  });
+  pool.Shutdown();
+  Require(steps == 2);
+}
+
+// Is a husk from the start. One that is lost or ended twice shows as a leak or
+// a double free.
+class Husk final : public internal::TaskNode {
+ public:
+  explicit Husk(internal::ExecutorBackend& backend) : backend_(backend) {}
+
+  bool withdrawn() const noexcept override { return true; }
+  void Abandon(absl::Status /*why*/) noexcept override { Run(); }
+  void Run() noexcept override {
+    backend_.NoteHuskFreed();
+    delete this;
+  }
+
+ private:
+  internal::ExecutorBackend& backend_;
+};
+
+// The last withdrawal starts a sweep, while a husk and a task are on their way.
+template <typename Owner>
+void SweepWhileItRuns(ThreadPool& pool, const Owner& owner) {
+  constexpr int kWithdrawalsPerLook = 32;
+  internal::ExecutorBackend& backend = *Executor(owner).backend();
+  LetWorkersSleep();
+  for (int i = 1; i < kWithdrawalsPerLook; ++i) {
+    backend.NoteWithdrawn();
+    backend.NoteHuskFreed();
+  }
+  int runs = 0;
+  Require(
+      backend.Enqueue(new Husk(backend), internal::Admission::kBounded).ok());
+  Require(owner.Execute([&] { ++runs; }).ok());
+  backend.NoteWithdrawn();
+  pool.Shutdown();
+  Require(runs == 1 && owner.stats().queued == 0 && owner.stats().running == 0);
+}
+
+SCENARIO(ThreadPool, ASweepRacesWithItsOneThread, 2) {
+  ThreadPool pool({.threads = 1, .max_queued = 2});
+  SweepWhileItRuns(pool, pool);
+}
+
+SCENARIO(ThreadPool, ASweepRacesWithTwoWorkers, 1) {
+  ThreadPool pool({.threads = 2});
+  SweepWhileItRuns(pool, pool);
+}
+
+SCENARIO(Serial, ASweepRacesWithATurn, 2) {
+  ThreadPool pool({.threads = 1});
+  SweepWhileItRuns(pool, Serial(pool));
 }
 
 SCENARIO(MapConcurrent, GivesEveryValueInOrder, 1) {
