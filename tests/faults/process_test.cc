@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -114,6 +116,61 @@ TEST_F(ProcessDeathTest, StagesFailWithTheCauseIfTheirPoolHasNoThread) {
     absl::Status heard;
     Ready().Finally(pool, [&](absl::Status s) { heard = std::move(s); });
     CheckNoThread(heard);
+  });
+}
+
+TEST_F(ProcessDeathTest, TheDefaultExecutorWorksOnceItsThreadsCanStart) {
+  ExpectCleanExit([] {
+    out_of_threads = true;
+    const Executor failed = DefaultExecutor();
+    out_of_threads = false;
+    CheckMainJob(DefaultExecutor());
+    ABSL_CHECK(DefaultExecutor() == DefaultExecutor());
+    if (failed != Inline()) CheckNoThread(failed.Execute([] {}));
+  });
+}
+
+TEST_F(ProcessDeathTest, ASignalGoesToTheThreadThatWaitsForIt) {
+  ExpectCleanExit([] {
+    const ThreadPool pool({.threads = 1});
+    CheckMainJob(pool);
+    CheckMainJob(DefaultExecutor());
+    sigset_t term;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &term, nullptr);
+    kill(getpid(), SIGTERM);
+    int signal = 0;
+    ABSL_CHECK_EQ(sigwait(&term, &signal), 0);
+  });
+}
+
+// The calling thread's number of cores, and its nice value.
+std::pair<int, int> OwnSettings() {
+  cpu_set_t cores;
+  ABSL_PCHECK(sched_getaffinity(0, sizeof cores, &cores) == 0);
+  return {CPU_COUNT(&cores), getpriority(PRIO_PROCESS, 0)};
+}
+
+TEST_F(ProcessDeathTest, TheDefaultsTakeTheProcessSettingsNotTheFirstCallers) {
+  ExpectCleanExit([] {
+    std::pair<int, int> expected = OwnSettings();
+    const int pool_size = ThreadPoolOptions().threads;
+    std::thread([&] {
+      PinToOneCore();
+      ABSL_PCHECK(setpriority(PRIO_PROCESS, 0, 19) == 0);
+      ABSL_CHECK_EQ(ThreadPoolOptions().threads, pool_size);
+      CheckMainJob(DefaultExecutor());
+      // Without the privilege, no thread can become less nice.
+      if (setpriority(PRIO_PROCESS, 0, expected.second) != 0)
+        expected.second = 19;
+    }).join();
+    ABSL_CHECK(Async(DefaultExecutor(), OwnSettings).BlockingGet().value() ==
+               expected);
+    auto [promise, on_timer] = MakePromise<std::pair<int, int>>();
+    ABSL_CHECK_OK(DefaultTimer().Schedule(
+        kSoon, [p = promise] { p.Set(OwnSettings()); }));
+    ABSL_CHECK(on_timer.BlockingGet().value() == expected);
   });
 }
 

@@ -1,5 +1,7 @@
 // How late new 5 ms timeouts are while a crowd with one deadline cascades down
 // the wheel, and then fires. Both come from one thread, so they share a shard.
+// While it fires they wait their turn, so that lateness is shown but not
+// bounded.
 
 #include <algorithm>
 #include <atomic>
@@ -79,10 +81,9 @@ void Run(int crowd, absl::Duration max_lateness) {
   }
   const absl::Duration cascading =
       Probe("cascading", [&] { return (together - 2 * kLimit).expired(); });
-  const absl::Duration firing = Probe("firing", [&] { return fired == crowd; });
+  Probe("firing", [&] { return fired == crowd; });
   ABSL_CHECK_EQ(DefaultTimer().pending(), 0);
   ABSL_CHECK_LE(cascading, max_lateness);
-  ABSL_CHECK_LE(firing, max_lateness);
 }
 
 }  // namespace

@@ -629,13 +629,13 @@ TEST_F(RealTimerTest, EvenItsOwnConsumerHearsWhileACancelHookBlocks) {
   gate_.Open();
 }
 
-TEST_F(RealTimerTest, BlockingGetOnItsThreadFailsAndNamesTheCause) {
+TEST_F(RealTimerTest, BlockingGetOnItsThreadWaits) {
   EXPECT_THAT(AfterATimeout([](Future<void> timeout) {
                 return std::move(timeout).Handle(Inline(), [](auto) {
-                  return Sleep(Hours(1)).BlockingGet();
+                  return FailAfter(kSoon).BlockingGet();
                 });
               }),
-              FailsWith(kFailedPrecondition, HasSubstr("thread of the timer")));
+              FailsWith(kDeadlineExceeded));
 }
 
 TEST_F(RealTimerTest, WorkQueuedBehindABusyPoolNeverRuns) {

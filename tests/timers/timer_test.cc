@@ -27,6 +27,8 @@
 #include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
 #include "erelong/base/thread_state.h"
+#include "erelong/executors/internal/blocking.h"
+#include "erelong/executors/refusal.h"
 #include "erelong/timers/deadline.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -234,6 +236,24 @@ TEST(TakeOverTest, WithEveryThreadBlockedTimersAreLateButNotLost) {
   EXPECT_GE(stats.total_lateness, 100 * Milliseconds(20));
 }
 
+TEST(TakeOverTest, ACallbackThatWaitsIsReplacedAtOnceWhileAStandbyIsLeft) {
+  Notification release;
+  absl::BlockingCounter ended(3);
+  Timer timer({.standby_threads = 2, .take_over_after = absl::Hours(1)});
+  for (int i = 0; i < 3; ++i) {
+    Schedule(timer, kAtOnce, [&, i] {
+      const internal::BlockingSection section;
+      EXPECT_EQ(
+          section.status().code(),
+          i < 2 ? absl::StatusCode::kOk : absl::StatusCode::kResourceExhausted);
+      section.status().ok() ? release.WaitForNotification() : release.Notify();
+      ended.DecrementCount();
+    });
+  }
+  ended.Wait();
+  EXPECT_EQ(timer.stats().take_overs, 2);
+}
+
 TEST(DestructionTest, FailsWhatIsPendingBeforeItWaitsForCallbacks) {
   Notification started;
   Notification failed;
@@ -241,8 +261,8 @@ TEST(DestructionTest, FailsWhatIsPendingBeforeItWaitsForCallbacks) {
   {
     Timer timer({.name = "doomed"});
     Schedule(timer, absl::Hours(1), [&](const absl::Status& status) {
-      EXPECT_EQ(status,
-                absl::UnavailableError("timer \"doomed\" was destroyed"));
+      EXPECT_TRUE(absl::IsUnavailable(status) && IsRefusal(status));
+      EXPECT_EQ(status.message(), "timer \"doomed\" was destroyed");
       failed.Notify();
     });
     Schedule(timer, kAtOnce, [&] {
@@ -364,33 +384,69 @@ TEST_F(ProcessDeathTest, AStoppedProcessFiresWhatIsOverdueWhenItResumes) {
   EXPECT_EXIT(StopWhileACrowdFallsDue(), testing::ExitedWithCode(0), "");
 }
 
-TEST(CrowdTest, AShortWaitDoesNotQueueBehindACrowdThatIsDue) {
-  Notification crowd_is_due;
-  Notification crowd_began;
-  Notification newcomer_is_in;
-  Notification newcomer_fired;
-  int fired = 0;
-  int fired_first = 0;
+TEST(CrowdTest, ABacklogRunsByDeadlineAndThenInTheOrderOfScheduling) {
+  constexpr int kThreads = 3;
+  constexpr int kEach = 6000;
+  struct Fired {
+    Deadline deadline;
+    int thread;
+    int index;
+  };
+  Notification release;
+  std::vector<Fired> order;
+  absl::BlockingCounter fired(kThreads * kEach);
   Timer timer({.standby_threads = 0});
-  Block(timer, crowd_is_due);
-  const Deadline together = timer.Now() + Milliseconds(150);
-  for (int i = 0; i < kCrowd; ++i) {
-    Schedule(timer, together, [&](const absl::Status& status) {
-      if (!status.ok() || ++fired > 1) return;
-      crowd_began.Notify();
-      newcomer_is_in.WaitForNotification();
-    });
+  Block(timer, release);
+  const Deadline start = timer.Now() + Milliseconds(300);
+  for (int thread = 0; thread < kThreads; ++thread) {
+    std::thread([&] {
+      std::mt19937 random(thread);
+      // From hundreds of entries in each tick, with many ties, to a few.
+      const int64_t step = std::array{500, 5000, 200'000}[thread];
+      for (int index = 0; index < kEach; ++index) {
+        const Deadline deadline =
+            start +
+            absl::Nanoseconds(step * static_cast<int64_t>(random() % 200));
+        Schedule(timer, deadline, [&, entry = Fired{deadline, thread, index}] {
+          order.push_back(entry);
+          fired.DecrementCount();
+        });
+      }
+    }).join();
+  }
+  // Schedule() would have moved a deadline that had passed.
+  const bool in_time = timer.Now() < start;
+  WaitOn(DefaultTimer(), start + Milliseconds(50));
+  release.Notify();
+  fired.Wait();
+  if (!in_time) GTEST_SKIP() << "the machine was too slow to build the backlog";
+  EXPECT_TRUE(std::ranges::is_sorted(order, {}, &Fired::deadline));
+  std::array<std::pair<Deadline, int>, kThreads> last;
+  last.fill({start, -1});
+  for (const auto& [deadline, thread, index] : order) {
+    const std::pair next(deadline, index);
+    ASSERT_TRUE(std::exchange(last[thread], next) < next);
+  }
+}
+
+TEST(CrowdTest, DestructionLosesNoEntryOfABacklog) {
+  Notification release;
+  Notification destroyed;
+  int heard = 0;
+  auto* timer = new Timer({.standby_threads = 0});
+  Block(*timer, release);
+  const Deadline together = timer->Now() + Milliseconds(50);
+  Schedule(*timer, together, [&] {
+    delete timer;
+    destroyed.Notify();
+  });
+  for (int i = 0; i < 2000; ++i) {
+    Schedule(*timer, together, [&](const absl::Status&) { ++heard; });
   }
   WaitOn(DefaultTimer(), together);
-  crowd_is_due.Notify();
-  crowd_began.WaitForNotification();
-  Schedule(timer, kAtOnce, [&] {
-    fired_first = fired;
-    newcomer_fired.Notify();
-  });
-  newcomer_is_in.Notify();
-  newcomer_fired.WaitForNotification();
-  EXPECT_LT(fired_first, 1000);
+  release.Notify();
+  destroyed.WaitForNotification();
+  EXPECT_EQ(heard, 2000);
 }
 
 TEST(CrowdTest, ACensusIsExactWhileOtherEntriesComeGoAndFire) {

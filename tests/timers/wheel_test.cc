@@ -62,6 +62,9 @@ class Modelled {
         model_.erase(node->place);
       }
       next_visit_ = wheel_->NextEvent();
+      if (!empty() && model_.begin()->first != kNever) {
+        ASSERT_LT(wheel_->Horizon(), model_.begin()->second->deadline());
+      }
     }
     if (!empty()) {
       ASSERT_LE(next_visit_, model_.begin()->first) << "lost";

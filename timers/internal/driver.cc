@@ -3,8 +3,6 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
-#include <atomic>
-#include <limits>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -20,20 +18,6 @@ namespace {
 // A wake-up costs microseconds, so under load each must serve several entries.
 constexpr Nanos kMinPollInterval = 30'000;
 
-// Relaxed: a bell carries no news of its own. The driver's lock does.
-Atomic<uint32_t>* Change(Atomic<uint32_t>& bell) {
-  bell.fetch_add(1, std::memory_order_relaxed);
-  return &bell;
-}
-
-void Ring(std::unique_lock<SpinLock>& lock, Atomic<uint32_t>& bell,
-          int sleepers = 1) {
-  Change(bell);
-  lock.unlock();
-  Wake(&bell, sleepers);
-  lock.lock();
-}
-
 // A waiter that has stopped spinning finds a lock only if it is often free.
 void LetCallersIn() {
   constexpr int kSpins = 16;
@@ -43,26 +27,34 @@ void LetCallersIn() {
 }  // namespace
 
 Driver::Driver(DriverOptions options, Poll poll)
-    : options_(std::move(options)), poll_(std::move(poll)) {}
+    : options_(std::move(options)),
+      first_look_(options_.grace - options_.grace / 8),
+      poll_(std::move(poll)) {}
 
 absl::Status Driver::Start() {
-  const Lock lock(lock_);
-  return counts_.threads > 0 || stopping_ ? absl::OkStatus() : StartThread();
+  const std::lock_guard starting(start_mutex_);
+  Lock lock(lock_);
+  return counts_.threads > 0 || stopping_ ? absl::OkStatus()
+                                          : StartThread(lock);
 }
 
 Atomic<uint32_t>* Driver::PollBy(Nanos time) {
   const Lock lock(lock_);
   if (time >= next_poll_) return nullptr;
   next_poll_ = time;
-  return std::exchange(leader_asleep_, false) ? Change(leader_bell_) : nullptr;
+  return std::exchange(leader_asleep_, false) ? leader_bell_.RingLater()
+                                              : nullptr;
 }
 
 void Driver::Stop() {
+  std::unique_lock starting(start_mutex_);
   Lock lock(lock_);
   stopping_ = true;
-  Ring(lock, leader_bell_);
+  starting.unlock();
+  leader_bell_.Ring(lock);
   // The leader cannot wait for itself to finish the batch.
   if (leader_ == ThreadNumber()) Lead(lock);
+  // A thread lists each that it starts before it ends, so none is missed.
   while (!threads_.empty()) {
     const Thread thread = threads_.back();
     threads_.pop_back();
@@ -77,20 +69,28 @@ DriverCounts Driver::counts() const {
   return counts_;
 }
 
-absl::Status Driver::StartThread() {
-  const bool leads = counts_.threads == 0;
-  const absl::StatusOr<Thread> thread = Thread::Start(
-      leads ? options_.name : absl::StrCat(options_.name, "+", counts_.threads),
-      [self = shared_from_this(), leads] { self->Serve(leads); });
-  if (!thread.ok()) return thread.status();
-  threads_.push_back(*thread);
-  ++counts_.threads;
+absl::Status Driver::StartThread(Lock& lock) {
+  const int64_t index = counts_.threads++;
+  const bool leads = index == 0;
   if (!leads) ++standing_by_;
-  return absl::OkStatus();
+  lock.unlock();
+  const ProcessWideThreads process_wide;
+  const absl::StatusOr<Thread> thread = Thread::Start(
+      leads ? options_.name : absl::StrCat(options_.name, "+", index),
+      [self = shared_from_this(), leads] { self->Serve(leads); });
+  lock.lock();
+  if (thread.ok()) {
+    threads_.push_back(*thread);
+  } else {
+    --counts_.threads;
+    if (!leads) --standing_by_;
+  }
+  return thread.status();
 }
 
 void Driver::Serve(bool leads) {
   thread_state.serves_timer = true;
+  WaitHost::current = this;
   // By default Linux may end each sleep 50 us late.
   prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL);
   Lock lock(lock_);
@@ -99,6 +99,7 @@ void Driver::Serve(bool leads) {
     Lead(lock);
     ++standing_by_;
   }
+  WaitHost::current = nullptr;
 }
 
 // Returns when another thread has taken over, or the driver has finished.
@@ -124,8 +125,8 @@ void Driver::Lead(Lock& lock) {
   leader_ = 0;
   batch_began_ = kNever;
   finished_ = true;
-  Ring(lock, watcher_bell_);
-  Ring(lock, spare_bell_, std::numeric_limits<int>::max());
+  watcher_bell_.Ring(lock);
+  spare_bell_.Ring(lock, Bell::kEveryone);
 }
 
 // False if the caller no longer leads.
@@ -139,6 +140,7 @@ bool Driver::RunBatch(Lock& lock) {
       batch_began_ = kNever;
       return true;
     }
+    ++tasks_begun_;
     lock.unlock();
     {
       const InlineFrame frame;
@@ -149,19 +151,20 @@ bool Driver::RunBatch(Lock& lock) {
   return false;
 }
 
-// Sees to it that a thread will look within `grace`, if one can be had. While
+// Sees to it that a thread will look in time, if one can be had. While
 // tasks fall due as planned, one does already.
 void Driver::AlertWatcher(Lock& lock) {
   batch_since_look_ = true;
   if (has_watcher_) {
-    if (next_look_ <= SaturatingAdd(batch_began_, options_.grace)) return;
+    if (next_look_ <= SaturatingAdd(batch_began_, first_look_)) return;
     next_look_ = batch_began_;
-    Ring(lock, watcher_bell_);
+    watcher_bell_.Ring(lock);
   } else if (standing_by_ > 0) {
-    Ring(lock, spare_bell_);
+    spare_bell_.Ring(lock);
   } else if (counts_.threads <= options_.standby_threads) {
-    const absl::Status started = StartThread();
-    if (!started.ok() && !std::exchange(start_failure_reported_, true)) {
+    const absl::Status started = StartThread(lock);
+    if (!started.ok() && leader_ == ThreadNumber() &&
+        !std::exchange(start_failure_reported_, true)) {
       batch_.PushBack(NewTask([started] { ReportUnhandledError(started); }));
     }
   }
@@ -171,21 +174,29 @@ void Driver::AlertWatcher(Lock& lock) {
 bool Driver::AwaitTakeOver(Lock& lock) {
   while (has_watcher_ && !finished_) Sleep(lock, spare_bell_, kNever);
   has_watcher_ = true;
+  int64_t suspect = -1;  // The task that was running at the last look.
   while (!finished_) {
     const Nanos now = MonotonicNow();
-    if (batch_began_ != kNever) {
-      next_look_ = SaturatingAdd(batch_began_, options_.grace);
-    } else if (batch_since_look_) {
-      next_look_ = SaturatingAdd(std::max(now, next_poll_), options_.grace);
-    } else {
-      next_look_ = kNever;
-    }
-    if (next_look_ <= now) {
+    const bool overdue = SaturatingAdd(batch_began_, first_look_) <= now;
+    if (leader_waits_ ||
+        (overdue && suspect == tasks_begun_ && next_look_ <= now)) {
+      leader_waits_ = false;
       batch_began_ = kNever;
       has_watcher_ = false;
       --standing_by_;
       ++counts_.take_overs;
       return true;
+    }
+    if (overdue) {
+      if (std::exchange(suspect, tasks_begun_) != tasks_begun_) {
+        next_look_ = SaturatingAdd(now, options_.grace - first_look_);
+      }
+    } else if (batch_began_ != kNever) {
+      next_look_ = SaturatingAdd(batch_began_, first_look_);
+    } else if (batch_since_look_) {
+      next_look_ = SaturatingAdd(std::max(now, next_poll_), first_look_);
+    } else {
+      next_look_ = kNever;
     }
     batch_since_look_ = false;
     Sleep(lock, watcher_bell_, next_look_);
@@ -193,13 +204,39 @@ bool Driver::AwaitTakeOver(Lock& lock) {
   return false;
 }
 
-void Driver::Sleep(Lock& lock, Atomic<uint32_t>& bell, Nanos until) {
-  // Relaxed: the lock orders this with every change.
-  const uint32_t unchanged = bell.load(std::memory_order_relaxed);
-  lock.unlock();
-  WaitWhile(bell, unchanged, until);
-  lock.lock();
+void Driver::Sleep(Lock& lock, Bell& bell, Nanos until) {
+  bell.Await(lock, until);
   ++counts_.wake_ups;
+}
+
+absl::Status Driver::BeginWait() {
+  Lock lock(lock_);
+  if (waiting_ >= options_.standby_threads) {
+    lock.unlock();
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "waiting here would block a thread of the timer \"", options_.name,
+        "\", which has no standby left (standby_threads is ",
+        options_.standby_threads, ")"));
+  }
+  ++waiting_;
+  if (leader_ == ThreadNumber() && standing_by_ == 0 &&
+      counts_.threads <= options_.standby_threads) {
+    if (absl::Status started = StartThread(lock); !started.ok()) {
+      --waiting_;
+      return started;
+    }
+  }
+  if (leader_ == ThreadNumber()) {
+    leader_waits_ = true;
+    watcher_bell_.Ring(lock);
+  }
+  return absl::OkStatus();
+}
+
+void Driver::EndWait() {
+  const Lock lock(lock_);
+  --waiting_;
+  if (leader_ == ThreadNumber()) leader_waits_ = false;
 }
 
 }  // namespace erelong::internal

@@ -5,9 +5,11 @@
 //   start -> spare -- the post is vacant -> watcher -- takes over -> leader
 //
 // The leader sleeps until the next event, polls for tasks and runs them. The
-// watcher sleeps until `grace` after the leader should have begun, and if the
-// leader is still running the same batch, takes its place and the rest of the
-// batch. Threads beyond the first start when the watcher's post must be filled.
+// watcher takes its place, and the rest of its batch, once that batch has run
+// for `grace`. It looks a little earlier too, and takes over only from a task
+// that it sees both times: to overtake a short one would break the order of
+// deadlines. A leader that says that it is about to wait is replaced at once.
+// Threads beyond the first start when the watcher's post must be filled.
 
 #ifndef ERELONG_TIMERS_INTERNAL_DRIVER_H_
 #define ERELONG_TIMERS_INTERNAL_DRIVER_H_
@@ -21,8 +23,11 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
+#include "erelong/base/bell.h"
+#include "erelong/base/mutex.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/spin_lock.h"
+#include "erelong/executors/internal/blocking.h"
 #include "erelong/executors/internal/task_node.h"
 
 namespace erelong::internal {
@@ -44,7 +49,8 @@ struct DriverCounts {
 };
 
 // Its threads share it, since one of them may outlive Stop().
-class Driver : public std::enable_shared_from_this<Driver> {
+class Driver final : public std::enable_shared_from_this<Driver>,
+                     private WaitHost {
  public:
   // Appends the tasks that are due at `now`, and returns when to call again.
   // Runs no user code. Calls never overlap.
@@ -69,24 +75,29 @@ class Driver : public std::enable_shared_from_this<Driver> {
   using Lock = std::unique_lock<SpinLock>;
 
   // Each of these is called, and returns, with the lock held.
-  absl::Status StartThread();
+  absl::Status StartThread(Lock& lock);
   void Lead(Lock& lock);
   bool RunBatch(Lock& lock);
   void AlertWatcher(Lock& lock);
   bool AwaitTakeOver(Lock& lock);
-  void Sleep(Lock& lock, Atomic<uint32_t>& bell, Nanos until);
+  void Sleep(Lock& lock, Bell& bell, Nanos until);
 
   void Serve(bool leads);
 
+  const ExecutorBackend* executor() const override { return nullptr; }
+  absl::Status BeginWait() override;
+  void EndWait() override;
+
   const DriverOptions options_;
+  const Nanos first_look_;  // From the start of a batch.
   Poll poll_;
 
-  // A sleeper waits for its bell to change, which happens under the lock.
-  Atomic<uint32_t> leader_bell_{0};
-  Atomic<uint32_t> watcher_bell_{0};
-  Atomic<uint32_t> spare_bell_{0};
+  Mutex start_mutex_;  // Held while the first thread starts.
 
   mutable SpinLock lock_;  // Guards all that follows.
+  Bell leader_bell_;
+  Bell watcher_bell_;
+  Bell spare_bell_;
   std::vector<Thread> threads_;
   DriverCounts counts_;
   bool stopping_ = false;
@@ -98,6 +109,9 @@ class Driver : public std::enable_shared_from_this<Driver> {
   Nanos next_poll_ = kNever;
   TaskList batch_;
   Nanos batch_began_ = kNever;  // kNever between batches.
+  int64_t tasks_begun_ = 0;
+  bool leader_waits_ = false;
+  int waiting_ = 0;  // Threads in a BlockingSection.
 
   int standing_by_ = 0;  // The watcher and the spares.
   bool has_watcher_ = false;

@@ -16,8 +16,6 @@ namespace {
 
 // Entries that one wheel may cascade, or give up, in one hold of the lock.
 constexpr size_t kBatch = 64;
-// The longest wait that counts as short.
-constexpr Nanos kExpressWait = 100'000'000;
 
 constinit SpinLock spares_lock;
 
@@ -43,39 +41,41 @@ Shard::Ptr Shard::Open(int tick_bits, Nanos now) {
   Shard* spare = TakeSpare();
   Ptr shard(spare != nullptr ? spare : new Shard);
   shard->closed_ = false;
-  shard->express_until_ = kLongAgo;
   shard->counts_ = {};
   shard->set_next_visit(kNever);
-  shard->main_.Reset(tick_bits, now);
-  shard->express_.Reset(tick_bits, now);
+  shard->wheel_.Reset(tick_bits, now);
   return shard;
 }
 
-void Shard::TakeDue(Nanos now, std::vector<DueEntry>& due) {
+Nanos Shard::TakeDue(Nanos now, Nanos limit, std::vector<DueEntry>& due) {
   const std::lock_guard lock(lock_);
   Nanos next = kNever;
-  for (Wheel* wheel : {uncounted_, &main_, &express_}) {
+  Nanos horizon = limit;
+  for (Wheel* wheel : {uncounted_, &wheel_}) {
     if (wheel == nullptr) continue;
-    wheel->Advance(now, kBatch);
+    wheel->Advance(limit, kBatch);
     for (size_t i = 0; i < kBatch; ++i) {
-      WheelNode* node = wheel->PopDue(now);
+      WheelNode* node = wheel->PopDue(limit);
       if (node == nullptr) break;
-      due.push_back({node->deadline(), due.size(), &Fire(*node, now)});
+      TimerEntry& entry = Fire(*node, now);
+      const uint32_t age = static_cast<uint32_t>(added_) - entry.sequence_;
+      due.push_back({entry.deadline(), added_ - age, &entry});
     }
-    next = std::min(next, wheel->NextEvent());
+    const Nanos event = wheel->NextEvent();
+    if (event <= limit) horizon = std::min(horizon, wheel->Horizon());
+    next = std::min(next, event);
   }
-  express_until_ = now + kExpressWait;
   set_next_visit(next);
+  return horizon;
 }
 
 TimerEntry* Shard::TakeNext(Nanos now, Nanos limit) {
   const std::lock_guard lock(lock_);
   while (true) {
-    // Only TakeDue() opens the express wheel.
     Wheel& wheel =
-        uncounted_ != nullptr && uncounted_->NextEvent() <= main_.NextEvent()
+        uncounted_ != nullptr && uncounted_->NextEvent() <= wheel_.NextEvent()
             ? *uncounted_
-            : main_;
+            : wheel_;
     const Nanos event = wheel.NextEvent();
     if (event == kNever || event > limit) return nullptr;
     if (WheelNode* node = wheel.PopDue(event)) return &Fire(*node, now);
@@ -90,7 +90,7 @@ void Shard::Close() {
 
 TimerEntry* Shard::TakeAny() {
   const std::lock_guard lock(lock_);
-  for (Wheel* wheel : {uncounted_, &express_, &main_}) {
+  for (Wheel* wheel : {uncounted_, &wheel_}) {
     if (wheel == nullptr) continue;
     if (WheelNode* node = wheel->PopAny()) return &Release(*node);
   }
@@ -103,35 +103,33 @@ ShardCounts Shard::counts() const {
 }
 
 // No position in a wheel survives a release of the lock. So the entries move
-// to a wheel of their own, which is served like the others, and each is counted
+// to a wheel of their own, which is served like the other, and each is counted
 // on its way back.
 void Shard::Census(absl::FunctionRef<void(std::source_location, Nanos)> visit) {
   const auto uncounted = std::make_unique<Wheel>();
   std::vector<std::pair<std::source_location, Nanos>> batch;
   batch.reserve(kBatch);
-  for (Wheel* wheel : {&main_, &express_}) {
-    do {
-      batch.clear();
-      {
-        const std::lock_guard lock(lock_);
-        if (uncounted_ == nullptr) {
-          wheel->MoveTo(*uncounted);
-          uncounted_ = uncounted.get();
-        }
-        while (batch.size() < kBatch) {
-          WheelNode* node = uncounted->PopAny();
-          if (node == nullptr) {
-            uncounted_ = nullptr;
-            break;
-          }
-          wheel->Insert(*node, node->deadline());
-          batch.emplace_back(static_cast<TimerEntry*>(node)->site(),
-                             node->deadline());
-        }
+  do {
+    batch.clear();
+    {
+      const std::lock_guard lock(lock_);
+      if (uncounted_ == nullptr) {
+        wheel_.MoveTo(*uncounted);
+        uncounted_ = uncounted.get();
       }
-      for (const auto& [site, deadline] : batch) visit(site, deadline);
-    } while (batch.size() == kBatch);
-  }
+      while (batch.size() < kBatch) {
+        WheelNode* node = uncounted->PopAny();
+        if (node == nullptr) {
+          uncounted_ = nullptr;
+          break;
+        }
+        wheel_.Insert(*node, node->deadline());
+        batch.emplace_back(static_cast<TimerEntry*>(node)->site(),
+                           node->deadline());
+      }
+    }
+    for (const auto& [site, deadline] : batch) visit(site, deadline);
+  } while (batch.size() == kBatch);
 }
 
 TimerEntry& Shard::Fire(WheelNode& node, Nanos now) {

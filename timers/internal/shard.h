@@ -32,11 +32,11 @@ struct ShardCounts {
 };
 
 struct DueEntry {
-  // By deadline, and then in the order of removal.
+  // By deadline, and then in the order of scheduling.
   friend auto operator<=>(const DueEntry&, const DueEntry&) = default;
 
   Nanos deadline;
-  size_t position;
+  uint64_t sequence;
   TimerEntry* entry;
 };
 
@@ -59,8 +59,8 @@ class alignas(kCacheLine) Shard : public ListNode {
     const std::lock_guard lock(lock_);
     if (closed_) [[unlikely]]
       return false;
-    const bool express = deadline < express_until_ && counts_.pending > kCrowd;
-    const Nanos event = (express ? express_ : main_).Insert(entry, deadline);
+    const Nanos event = wheel_.Insert(entry, deadline);
+    entry.sequence_ = static_cast<uint32_t>(added_++);
     ++counts_.pending;
     // Release: a Cancel() that finds the shard here sees it constructed.
     entry.shard_.store(this, std::memory_order_release);
@@ -93,9 +93,10 @@ class alignas(kCacheLine) Shard : public ListNode {
     return next_visit_.load(std::memory_order_relaxed);
   }
 
-  // Does a fixed amount of the work that is due at `now`, and appends the
-  // entries that it removed to `due`.
-  void TakeDue(Nanos now, std::vector<DueEntry>& due);
+  // Does a fixed amount of the work that is due by `limit`, the end of a tick,
+  // and appends the entries that it removed to `due`. Returns the time up to
+  // which none is left.
+  Nanos TakeDue(Nanos now, Nanos limit, std::vector<DueEntry>& due);
 
   // For a manual clock that shows `now`: removes the entry with the earliest
   // finite deadline, or returns null if there is none up to `limit`.
@@ -114,9 +115,6 @@ class alignas(kCacheLine) Shard : public ListNode {
   void Census(absl::FunctionRef<void(std::source_location, Nanos)> visit);
 
  private:
-  // With fewer entries than this, the wait behind all of them is short.
-  static constexpr int64_t kCrowd = 4096;
-
   Shard() = default;
 
   // Accounts for a node that has left its wheel.
@@ -135,16 +133,13 @@ class alignas(kCacheLine) Shard : public ListNode {
 
   mutable SpinLock lock_;
   bool closed_ = false;
-  Nanos express_until_ = 0;
+  uint64_t added_ = 0;
   ShardCounts counts_;
   // Holds the entries that a census has yet to visit.
   Wheel* uncounted_ = nullptr;
   // On a line that callers seldom write, since the timer's thread polls it.
   alignas(kCacheLine) Atomic<Nanos> next_visit_{kNever};
-  alignas(kCacheLine) Wheel main_;
-  // Short waits that begin in a crowded shard. Each wheel gets an equal turn,
-  // so these do not queue behind a million entries that fall due together.
-  Wheel express_;
+  alignas(kCacheLine) Wheel wheel_;
 };
 
 }  // namespace erelong::internal

@@ -4,8 +4,10 @@
 #include <atomic>
 #include <bit>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -19,6 +21,7 @@ namespace {
 
 // About 8 us: well under what a wake-up adds.
 constexpr int kTickBits = 13;
+constexpr Nanos kTick = Nanos{1} << kTickBits;
 
 size_t ShardCount() {
   constexpr int kMin = 8;
@@ -39,7 +42,8 @@ TimerCore::TimerCore(DriverOptions options, absl::Status validity)
       driver_(std::make_shared<Driver>(
           std::move(options),
           [this](Nanos now, TaskList& tasks) { return Poll(now, tasks); })),
-      shard_mask_(ShardCount() - 1) {
+      shard_mask_(ShardCount() - 1),
+      horizons_(shard_mask_ + 1) {
   const Nanos now = MonotonicNow();
   while (shards_.size() <= shard_mask_) {
     shards_.push_back(Shard::Open(kTickBits, now));
@@ -63,6 +67,8 @@ void TimerCore::Close() {
     while (TimerEntry* entry = shard->TakeAny()) ExpireHere(*entry, error);
   }
   if (driver_) driver_->Stop();
+  // These were due, and too late to cancel.
+  while (!due_.empty()) ExpireHere(PopDue(), absl::OkStatus());
 }
 
 bool TimerCore::FireNext(Nanos limit) {
@@ -125,19 +131,50 @@ absl::Status TimerCore::ClosedError() const {
       absl::StrCat("timer \"", name_, "\" was destroyed")));
 }
 
+// A shard gives up only a few entries at a time, and those of one tick in no
+// order. So they wait in a heap until no shard can hold an earlier one.
 Nanos TimerCore::Poll(Nanos now, TaskList& tasks) {
-  Nanos next = kNever;
-  for (const Shard::Ptr& shard : shards_) {
-    if (shard->next_visit() <= now) shard->TakeDue(now, due_);
-    next = std::min(next, shard->next_visit());
-  }
-  if (!std::ranges::is_sorted(due_)) std::ranges::sort(due_);
-  for (const DueEntry& due : due_) {
-    TaskList expired = due.entry->Expire(absl::OkStatus());
+  constexpr int kMaxBatch = 256;
+  constexpr size_t kKeptCapacity = 16'384;
+  const auto first_is_next = [this] {
+    return !due_.empty() && due_.front().deadline <= horizon_;
+  };
+  // Whole ticks only: a shard does not ask for a visit before a tick ends.
+  const Nanos limit = now & ~(kTick - 1);
+  if (!first_is_next()) TakeDue(now, limit);
+  for (int i = 0; i < kMaxBatch && first_is_next(); ++i) {
+    TaskList expired = PopDue().Expire(absl::OkStatus());
     tasks.Splice(expired);
   }
-  due_.clear();
-  return next;
+  if (!due_.empty()) return now;
+  if (due_.capacity() > kKeptCapacity) due_.shrink_to_fit();
+  Nanos next = kNever;
+  for (const Shard::Ptr& shard : shards_)
+    next = std::min(next, shard->next_visit());
+  return next <= limit ? next : std::max(next, limit + kTick);
+}
+
+void TimerCore::TakeDue(Nanos now, Nanos limit) {
+  size_t in_heap = due_.size();
+  for (size_t i = 0; i < shards_.size(); ++i) {
+    if (shards_[i]->next_visit() > limit) {
+      horizons_[i] = limit;
+    } else if (horizons_[i] <= horizon_) {
+      // A shard that is ahead waits for the others, which keeps the heap small.
+      horizons_[i] = shards_[i]->TakeDue(now, limit, due_);
+    }
+  }
+  horizon_ = std::ranges::min(horizons_);
+  while (in_heap < due_.size()) {
+    std::ranges::push_heap(std::span(due_).first(++in_heap), std::greater());
+  }
+}
+
+TimerEntry& TimerCore::PopDue() {
+  TimerEntry& entry = *due_.front().entry;
+  std::ranges::pop_heap(due_, std::greater());
+  due_.pop_back();
+  return entry;
 }
 
 }  // namespace erelong::internal

@@ -100,6 +100,8 @@ class TimerCore {
   bool LostThreadsToFork() const;
   absl::Status ClosedError() const;
   Nanos Poll(Nanos now, TaskList& tasks);
+  void TakeDue(Nanos now, Nanos limit);
+  TimerEntry& PopDue();
 
   const std::string name_;
   const absl::Status validity_;
@@ -109,8 +111,11 @@ class TimerCore {
   Atomic<uint32_t> started_in_{0};  // A fork_generation, or zero.
   Atomic<Nanos> manual_now_{0};
 
-  // Written often, so apart from what every caller reads.
-  alignas(kCacheLine) std::vector<DueEntry> due_;  // Poll()'s buffer.
+  // Written often, so apart from what every caller reads. Poll() owns these.
+  alignas(kCacheLine) std::vector<DueEntry> due_;  // A heap, earliest first.
+  std::vector<Nanos> horizons_;  // Up to when each shard has no entry left.
+  Nanos horizon_ = 0;            // The least of them.
+
   SpinLock census_lock_;
 };
 

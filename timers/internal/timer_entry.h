@@ -1,6 +1,7 @@
 #ifndef ERELONG_TIMERS_INTERNAL_TIMER_ENTRY_H_
 #define ERELONG_TIMERS_INTERNAL_TIMER_ENTRY_H_
 
+#include <cstdint>
 #include <source_location>
 
 #include "absl/status/status.h"
@@ -19,7 +20,8 @@ class TimerEntry : private WheelNode {
   // Called once, outside the timer's locks: with OK at the deadline, or with
   // kUnavailable if the timer is destroyed first. Runs only library code, and
   // returns the tasks that run user code. The timer does not touch the entry
-  // again.
+  // again. Tasks begin in the order of their entries' deadlines, but a later
+  // entry's Expire() may come before an earlier one's tasks.
   virtual TaskList Expire(absl::Status status) noexcept = 0;
 
   // Where the wait began. Called under a lock, while the entry is pending.
@@ -35,6 +37,8 @@ class TimerEntry : private WheelNode {
 
   // Null unless the entry is pending. Written under that shard's lock.
   Atomic<Shard*> shard_{nullptr};
+  // The low bits of how many entries that shard had taken before. Breaks ties.
+  uint32_t sequence_ = 0;
 };
 
 }  // namespace erelong::internal

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 namespace erelong::internal {
@@ -40,6 +41,18 @@ Nanos Wheel::NextEvent() {
     }
   }
   return next;
+}
+
+Nanos Wheel::Horizon() {
+  std::optional<Tick> first;
+  if (!due_.empty()) first = TickOf(due_.front().deadline_);
+  for (int level = 0; level < kLevels; ++level) {
+    if (const std::optional<Slot> slot = FirstSlot(level)) {
+      first = std::min(first.value_or(slot->start()), slot->start());
+    }
+  }
+  if (!first) return kNever;
+  return *first == 0 ? std::numeric_limits<Nanos>::min() : TimeOf(*first - 1);
 }
 
 WheelNode* Wheel::PopAny() {

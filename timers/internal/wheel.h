@@ -57,6 +57,11 @@ class Wheel {
   // that holds a deadline. kNever if there is none.
   Nanos NextEvent();
 
+  // A time that every node is due after, but for those that were inserted with
+  // a deadline which the wheel had passed. kNever if there is no finite
+  // deadline.
+  Nanos Horizon();
+
   // Removes the first due node, unless there is none or its deadline is after
   // `now`, which may be so in the current tick.
   WheelNode* PopDue(Nanos now) {

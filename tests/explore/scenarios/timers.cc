@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "erelong/executors/internal/blocking.h"
 #include "erelong/executors/internal/latch.h"
 #include "erelong/executors/thread_pool.h"
 #include "erelong/futures/future.h"
@@ -152,6 +153,19 @@ SCENARIO(Timer, TwoStandbysTakeOverFromTwoBlockedCallbacks, 1) {
     ScheduleOnTime(timer, kLimit, kGrace + kSlack, [&] { unblocked.Wait(); });
   }
   SleepOn(timer, 2 * kLimit, 2 * kGrace + kSlack);
+  unblocked.Open();
+}
+
+SCENARIO(Timer, AStandbyTakesOverAtOnceFromACallbackThatSaysItWaits, 2) {
+  Latch unblocked;
+  Timer timer(
+      {.standby_threads = 1, .take_over_after = absl::InfiniteDuration()});
+  ScheduleOnTime(timer, kLimit, kSlack, [&] {
+    const internal::BlockingSection section;
+    Require(section.status().ok());
+    unblocked.Wait();
+  });
+  SleepOn(timer, kLimit, kSlack);
   unblocked.Open();
 }
 
