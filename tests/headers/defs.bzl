@@ -4,11 +4,13 @@
 PUBLIC_HEADERS = {
     "erelong/{}.h".format(path): "//" + path.replace("/", ":")
     for path in [
+        "executors/bad_option",
         "executors/conformance",
         "executors/default_factory",
         "executors/error_handler",
         "executors/executor",
         "executors/plugin",
+        "executors/refusal",
         "executors/serial",
         "executors/stats",
         "executors/tbb_arena",
