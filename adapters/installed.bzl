@@ -61,6 +61,7 @@ cc_library(
         "-lgrpc",
         "-lgpr",
         "-lprotobuf",
+        "-ldl",  # Apart from libc before glibc 2.34.
     ],
     # Prebuilt code hides its locks from ThreadSanitizer, and AddressSanitizer
     # changes the layout of Abseil's hash tables.
