@@ -15,53 +15,38 @@
 #define ERELONG_ADAPTERS_GRPC_CLIENT_H_
 
 #include <concepts>
-#include <functional>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
-#include "absl/status/status.h"
 #include "erelong/adapters/grpc/internal/client_call.h"
+#include "erelong/adapters/grpc/options.h"  // IWYU pragma: export
 #include "erelong/futures/future.h"
 #include "grpcpp/client_context.h"
-#include "grpcpp/support/status.h"
 
 namespace erelong {
 
-// Calls `method` of a generated stub's `async()`. Pass a new `context` to send
-// metadata, or to read the server's once the future is ready; if it has an
-// earlier deadline, that is kept.
+// Calls `method` of a generated stub's `async()`.
 template <typename Stub, std::move_constructible Request, FutureValue Response>
 Future<Response> CallUnary(
     std::type_identity_t<Stub>* stub,
-    void (Stub::*method)(grpc::ClientContext*, const Request*, Response*,
-                         std::function<void(grpc::Status)>),
+    internal::GrpcUnaryMethod<Stub, Request, Response> method,
     std::type_identity_t<Request> request,
-    std::shared_ptr<grpc::ClientContext> context = nullptr) {
-  if (stub == nullptr) {
-    return Failed<Response>(absl::InvalidArgumentError(
-        "CallUnary() got a null stub, as async() of a mock stub is"));
-  }
-  const auto call =
-      std::make_shared<internal::GrpcUnaryCall<Request, Response>>(
-          std::move(context), std::move(request));
-  if (absl::Status late = call->Admit(); !late.ok()) {
-    return Failed<Response>(std::move(late));
-  }
-  auto [promise, future] = MakePromise<Response>();
-  // Before the call, so that one in a cancelled scope never reaches the server.
-  promise.OnCancel(
-      [call](absl::Status reason) { call->Cancel(std::move(reason)); });
-  (stub->*method)(
-      call->context(), &call->request, &call->response,
-      [call, promise = std::move(promise)](const grpc::Status& outcome) {
-        if (absl::Status status = call->Finish(outcome); !status.ok()) {
-          promise.Set(std::move(status));
-        } else {
-          promise.Set(std::move(call->response));
-        }
-      });
-  return std::move(future);
+    const GrpcCallOptions& options = {}) {
+  return internal::StartUnaryCall(stub, method, std::move(request), options);
+}
+
+// The same with a context of the caller's, which holds the server's metadata
+// once the future is ready. If it has an earlier deadline, that is kept. A
+// context serves one call, and any other fails with kInvalidArgument.
+template <typename Stub, std::move_constructible Request, FutureValue Response>
+Future<Response> CallUnary(
+    std::type_identity_t<Stub>* stub,
+    internal::GrpcUnaryMethod<Stub, Request, Response> method,
+    std::type_identity_t<Request> request,
+    std::shared_ptr<grpc::ClientContext> context) {
+  return internal::StartUnaryCall(stub, method, std::move(request),
+                                  std::move(context));
 }
 
 }  // namespace erelong

@@ -19,6 +19,7 @@
 #include <utility>
 
 #include "erelong/adapters/grpc/internal/reactor.h"
+#include "erelong/adapters/grpc/options.h"  // IWYU pragma: export
 #include "erelong/futures/future.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/server_callback.h"
@@ -26,13 +27,15 @@
 namespace erelong {
 
 // Calls `handler()` on `executor` as Async() does, and finishes the call with
-// its value or error. `context` and the request stay valid until the handler's
-// future is ready, also after a cancellation. With Inline() the handler runs on
-// a thread of gRPC, which it must not block.
+// its value, or with its error as ToGrpcStatus() cuts it. `context` and the
+// request stay valid until the handler's future is ready, also after a
+// cancellation. With Inline() the handler runs on a thread of gRPC, which it
+// must not block.
 template <FutureValue Response, Nullary Fn>
 [[nodiscard]] grpc::ServerUnaryReactor* ServeUnary(
     Executor executor, grpc::CallbackServerContext* context, Response* response,
-    Fn&& handler, std::source_location site = std::source_location::current()) {
+    Fn&& handler, const GrpcServeOptions& options,
+    std::source_location site = std::source_location::current()) {
   static_assert(std::same_as<FutureOf<Fn>, Future<Response>>,
                 "ServeUnary() needs a handler that returns the method's "
                 "response: plain, in an absl::StatusOr or in a Future");
@@ -41,7 +44,15 @@ template <FutureValue Response, Nullary Fn>
         .Then(Inline(),
               [response](Response value) { *response = std::move(value); });
   };
-  return internal::NewUnaryReactor(*context, answer, site);
+  return internal::NewUnaryReactor(*context, answer, options, site);
+}
+
+template <FutureValue Response, Nullary Fn>
+[[nodiscard]] grpc::ServerUnaryReactor* ServeUnary(
+    Executor executor, grpc::CallbackServerContext* context, Response* response,
+    Fn&& handler, std::source_location site = std::source_location::current()) {
+  return ServeUnary(std::move(executor), context, response,
+                    std::forward<Fn>(handler), GrpcServeOptions(), site);
 }
 
 }  // namespace erelong

@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <functional>
@@ -13,6 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "erelong/adapters/grpc/client.h"
@@ -21,6 +23,9 @@
 #include "erelong/executors/thread_pool.h"
 #include "erelong/futures/combine.h"
 #include "erelong/futures/coroutine.h"
+#include "erelong/futures/future.h"
+#include "erelong/futures/hedge.h"
+#include "erelong/futures/retry.h"
 #include "erelong/futures/scope.h"
 #include "erelong/futures/timeout.h"
 #include "erelong/timers/manual_clock.h"
@@ -49,8 +54,11 @@ class Hop final : private Echo::CallbackService {
   using Handler = std::function<Future<Reply>(const Request&,
                                               grpc::CallbackServerContext&)>;
 
-  explicit Hop(Handler handler, Executor executor = Inline())
-      : handler_(std::move(handler)), executor_(std::move(executor)) {
+  explicit Hop(Handler handler, Executor executor = Inline(),
+               GrpcServeOptions options = {})
+      : handler_(std::move(handler)),
+        executor_(std::move(executor)),
+        options_(options) {
     int port = 0;
     server_ = grpc::ServerBuilder()
                   .AddListeningPort("127.0.0.1:0",
@@ -75,6 +83,13 @@ class Hop final : private Echo::CallbackService {
                      With<Request>(text), std::move(context));
   }
 
+  Future<Reply> Call(const GrpcCallOptions& options) {
+    return CallUnary(stub_->async(), &Echo::Stub::async::Say, Request(),
+                     options);
+  }
+
+  Echo::Stub& stub() { return *stub_; }
+
   // The handler of a server that passes its calls to this one.
   Handler Proxy() {
     return [this](const Request& request, auto& /*context*/) {
@@ -85,12 +100,14 @@ class Hop final : private Echo::CallbackService {
  private:
   grpc::ServerUnaryReactor* Say(grpc::CallbackServerContext* context,
                                 const Request* request, Reply* reply) override {
-    return ServeUnary(executor_, context, reply,
-                      [=, this] { return handler_(*request, *context); });
+    return ServeUnary(
+        executor_, context, reply,
+        [=, this] { return handler_(*request, *context); }, options_);
   }
 
   const Handler handler_;
   const Executor executor_;
+  const GrpcServeOptions options_;
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<Echo::Stub> stub_;
 };
@@ -173,6 +190,63 @@ TEST(GrpcTest, AnErrorCrossesTwoHopsUnchanged) {
   EXPECT_EQ(first.Call().BlockingGet().status(), error);
 }
 
+absl::Status ErrorWith(const std::string& message, size_t bytes_of_details) {
+  absl::Status error = absl::NotFoundError(message);
+  if (bytes_of_details > 0) {
+    error.SetPayload(kGrpcDetailsUrl,
+                     absl::Cord(std::string(bytes_of_details, '\xff')));
+  }
+  return error;
+}
+
+absl::Status AfterTwoHops(const absl::Status& error) {
+  Hop last([&](auto&, auto&) { return Failed<Reply>(error); });
+  Hop first(last.Proxy());
+  return first.Call().BlockingGet().status();
+}
+
+TEST(GrpcTest, ALongMessageIsCutOnceAndItsCodeAndDetailsSurvive) {
+  const absl::Status error = ErrorWith(std::string(20'000, 'x'), 3000);
+  const absl::Status status = AfterTwoHops(error);
+  EXPECT_EQ(status.code(), StatusCode::kNotFound);
+  EXPECT_TRUE(status.message().starts_with(std::string(1000, 'x')));
+  EXPECT_TRUE(status.message().ends_with("x [cut from 20000 bytes]"));
+  EXPECT_TRUE(status.GetPayload(kGrpcDetailsUrl) ==
+              error.GetPayload(kGrpcDetailsUrl));
+}
+
+// gRPC sends three bytes for each byte that is not plain ASCII.
+TEST(GrpcTest, AMessageIsCutByItsSizeOnTheWireAndBetweenCharacters) {
+  for (std::string message : {"", "a", "aaaa"}) {
+    while (message.size() < 6000) message += "\u20ac";
+    const absl::Status status = AfterTwoHops(ErrorWith(message, 0));
+    EXPECT_EQ(status.code(), StatusCode::kNotFound);
+    EXPECT_TRUE(absl::StrContains(status.message(), "\u20ac [cut from"));
+  }
+}
+
+TEST(GrpcTest, DetailsThatCannotFitAreDroppedWholeAndMentioned) {
+  EXPECT_EQ(AfterTwoHops(ErrorWith("no row", 20'000)),
+            absl::NotFoundError("no row [20000 bytes of details dropped]"));
+}
+
+TEST(GrpcTest, AnErrorThatJustFitsIsUnchanged) {
+  for (const absl::Status& error :
+       {ErrorWith(std::string(6144, 'x'), 0), ErrorWith("four", 4605)}) {
+    EXPECT_TRUE(AfterTwoHops(error) == error);
+  }
+}
+
+TEST(GrpcTest, AServerMayChooseHowLargeItsErrorsAre) {
+  const absl::Status error = ErrorWith(std::string(20'000, 'x'), 20'000);
+  EXPECT_TRUE(FromGrpcStatus(ToGrpcStatus(error, 1 << 20)) == error);
+  EXPECT_EQ(FromGrpcStatus(ToGrpcStatus(error, 3)), absl::NotFoundError("xxx"));
+
+  Hop hop([&](auto&, auto&) { return Failed<Reply>(error); }, Inline(),
+          {.max_error_bytes = 0});
+  EXPECT_EQ(hop.Call().BlockingGet().status(), absl::NotFoundError(""));
+}
+
 TEST(GrpcTest, AHandlersExceptionBecomesUnknown) {
   Hop hop([](auto&, auto&) -> Future<Reply> { throw std::runtime_error("x"); });
   EXPECT_EQ(hop.Call().BlockingGet().status(), absl::UnknownError("x"));
@@ -183,7 +257,8 @@ TEST(GrpcTest, AnExecutorsRefusalReachesTheCaller) {
   pool.Shutdown();
   Hop hop(Repeat, pool);
   const absl::Status status = hop.Call().BlockingGet().status();
-  EXPECT_EQ(status, pool.Execute([] {}));
+  // With no payload: to the caller, it is a backend's error like any other.
+  EXPECT_EQ(status, absl::UnavailableError(pool.Execute([] {}).message()));
 }
 
 TEST(GrpcTest, WhenTheFirstClientGivesUpTheLastServerHears) {
@@ -232,6 +307,100 @@ TEST(GrpcTest, AContextCarriesMetadataAndKeepsItsEarlierDeadline) {
   ASSERT_EQ(call.BlockingGet().status(), absl::OkStatus());
   EXPECT_LT(left.Take(), absl::Minutes(6));
   EXPECT_EQ(context->GetServerTrailingMetadata().find("seen")->second, "ada");
+}
+
+std::string UserOf(const grpc::CallbackServerContext& context) {
+  const auto found = context.client_metadata().find("user");
+  if (found == context.client_metadata().end()) return "nobody";
+  return {found->second.data(), found->second.size()};
+}
+
+TEST(GrpcTest, MetadataGoesWithEveryAttemptOfARetry) {
+  std::atomic<int> attempts = 0;
+  Hop hop([&](auto&, grpc::CallbackServerContext& context) {
+    EXPECT_EQ(UserOf(context), "ada");
+    return ++attempts < 3 ? Failed<Reply>(absl::UnavailableError("busy"))
+                          : Ready(Reply());
+  });
+  const GrpcCallOptions options = {.metadata = {{"user", "ada"}}};
+  Future<Reply> call =
+      Retry(Inline(), {.initial_backoff = absl::Nanoseconds(1)},
+            [&] { return hop.Call(options); });
+  EXPECT_EQ(call.BlockingGet().status(), absl::OkStatus());
+  EXPECT_EQ(attempts, 3);
+}
+
+TEST(GrpcTest, MetadataGoesWithEveryAttemptOfAHedge) {
+  std::atomic<int> attempts = 0;
+  Hop hop([&](auto&, grpc::CallbackServerContext& context) {
+    EXPECT_EQ(UserOf(context), "ada");
+    return ++attempts == 1 ? FailAfter<Reply>(Deadline::Never())
+                           : Ready(Reply());
+  });
+  const GrpcCallOptions options = {
+      .configure = [](grpc::ClientContext& context) {
+        context.AddMetadata("user", "ada");
+      }};
+  Future<Reply> call = Hedge(Inline(), {.delay = absl::Microseconds(1)},
+                             [&] { return hop.Call(options); });
+  EXPECT_EQ(call.BlockingGet().status(), absl::OkStatus());
+  EXPECT_EQ(attempts, 2);
+}
+
+TEST(GrpcTest, MetadataThatGrpcForbidsIsAnErrorThatHidesItsValue) {
+  Hop hop(Repeat);
+  const std::pair<std::string, std::string> forbidden[] = {
+      {"", "secret"},
+      {"User", "secret"},
+      {":path", "secret"},
+      {"user", "secret\n"},
+      {"user", "secret\xc3\xa9"}};
+  for (const auto& entry : forbidden) {
+    const absl::Status status =
+        hop.Call({.metadata = {entry}}).BlockingGet().status();
+    EXPECT_EQ(status.code(), StatusCode::kInvalidArgument) << entry.first;
+    EXPECT_FALSE(absl::StrContains(status.message(), "secret"));
+  }
+  EXPECT_EQ(
+      hop.Call({.metadata = {{"a_1.x-bin", "\n\xff"}}}).BlockingGet().status(),
+      absl::OkStatus());
+}
+
+TEST(GrpcTest, AReusedContextIsAnError) {
+  Hop hop(
+      [](auto&, auto&) { return Failed<Reply>(absl::UnavailableError("")); });
+  const auto context = std::make_shared<grpc::ClientContext>();
+  const absl::Status status =
+      Retry(Inline(), {.initial_backoff = absl::Nanoseconds(1)},
+            [&] { return hop.Call("", context); })
+          .BlockingGet()
+          .status();
+  EXPECT_EQ(status.code(), StatusCode::kInvalidArgument);
+  EXPECT_TRUE(absl::StrContains(status.message(), "GrpcCallOptions")) << status;
+}
+
+TEST(GrpcTest, AContextThatAPlainCallHasUsedIsAnError) {
+  Hop hop(Repeat);
+  const auto context = std::make_shared<grpc::ClientContext>();
+  Reply reply;
+  ASSERT_TRUE(hop.stub().Say(context.get(), Request(), &reply).ok());
+  EXPECT_EQ(hop.Call("", context).BlockingGet().status().code(),
+            StatusCode::kInvalidArgument);
+}
+
+TEST(GrpcTest, OfCallsThatRaceForOneContextOneIsSentUnharmed) {
+  Hop hop(Repeat);
+  ThreadPool pool({.threads = 2});
+  for (int round = 0; round < 100; ++round) {
+    const auto context = std::make_shared<grpc::ClientContext>();
+    const auto call = [&] { return hop.Call("", context); };
+    Future<Reply> first = Async(pool, call);
+    Future<Reply> second = Async(pool, call);
+    const StatusCode a = first.BlockingGet().status().code();
+    const StatusCode b = second.BlockingGet().status().code();
+    EXPECT_EQ(std::min(a, b), StatusCode::kOk);
+    EXPECT_EQ(std::max(a, b), StatusCode::kInvalidArgument);
+  }
 }
 
 TEST(GrpcTest, ACallThatIsLateOrCancelledAlreadyIsNotSent) {

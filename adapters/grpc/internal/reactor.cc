@@ -13,13 +13,14 @@ namespace {
 class UnaryReactor final : public grpc::ServerUnaryReactor {
  public:
   UnaryReactor(Deadline deadline, absl::FunctionRef<Future<void>()> answer,
-               std::source_location site) {
+               const GrpcServeOptions& options, std::source_location site) {
     // Finish() frees the request, so it follows the handler and not the
     // timeout, which does not wait. The caller has a timeout of its own.
     const auto answer_and_finish = [&] {
-      return answer().Handle(Inline(), [this](const absl::Status& status) {
-        Finish(ToGrpcStatus(status));
-      });
+      return answer().Handle(
+          Inline(), [this, options](const absl::Status& status) {
+            Finish(ToGrpcStatus(status, options.max_error_bytes));
+          });
     };
     work_ = WithDeadline(deadline, answer_and_finish, site)
                 .Handle(Inline(), [](const absl::Status& /*timeout*/) {});
@@ -39,9 +40,10 @@ class UnaryReactor final : public grpc::ServerUnaryReactor {
 
 grpc::ServerUnaryReactor* NewUnaryReactor(
     const grpc::CallbackServerContext& context,
-    absl::FunctionRef<Future<void>()> answer, std::source_location site) {
+    absl::FunctionRef<Future<void>()> answer, const GrpcServeOptions& options,
+    std::source_location site) {
   return new UnaryReactor(Deadline::After(TimeLeft(context.raw_deadline())),
-                          answer, site);
+                          answer, options, site);
 }
 
 }  // namespace erelong::internal

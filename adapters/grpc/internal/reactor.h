@@ -4,6 +4,7 @@
 #include <source_location>
 
 #include "absl/functional/function_ref.h"
+#include "erelong/adapters/grpc/options.h"
 #include "erelong/futures/future.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/server_callback.h"
@@ -14,7 +15,8 @@ namespace erelong::internal {
 // with that future's status, and deletes itself.
 grpc::ServerUnaryReactor* NewUnaryReactor(
     const grpc::CallbackServerContext& context,
-    absl::FunctionRef<Future<void>()> answer, std::source_location site);
+    absl::FunctionRef<Future<void>()> answer, const GrpcServeOptions& options,
+    std::source_location site);
 
 }  // namespace erelong::internal
 
