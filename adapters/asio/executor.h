@@ -9,6 +9,9 @@
 // later ones are refused with it. An AsioExecutor is not work: to keep run()
 // going while a stage waits for something outside Asio, hold a work guard.
 //
+// Once a context has had an AsioExecutor, BlockingGet() in any of its handlers
+// fails with kFailedPrecondition and is reported, since it could deadlock.
+//
 // Copies are equal. Const methods are thread-safe.
 
 #ifndef ERELONG_ADAPTERS_ASIO_EXECUTOR_H_

@@ -2,10 +2,12 @@
 
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "boost/asio/error.hpp"
+#include "boost/asio/experimental/channel_error.hpp"
 
 namespace erelong {
 namespace {
@@ -14,28 +16,35 @@ using ::boost::system::error_code;
 
 constexpr std::string_view kPayloadUrl = "erelong/boost.system.error_code";
 
-std::string Identify(const error_code& error) {
+// Boost's error_code can hold a standard one, but then hides its category and
+// value. The standard one that it converts to shows them in either case.
+std::string Identify(const std::error_code& error) {
   return absl::StrCat(error.category().name(), ":", error.value());
 }
 
-absl::StatusCode CodeOf(const error_code& error) {
+absl::StatusCode CodeOf(const std::error_code& error) {
   namespace known = boost::asio::error;
+  namespace channel = boost::asio::experimental::error;
   using enum absl::StatusCode;
-  if (error == known::eof) return kOutOfRange;
-  if (error == known::already_open) return kFailedPrecondition;
-  if (error == known::host_not_found || error == known::service_not_found ||
-      error == known::no_data || error == known::not_found) {
+  const auto is = [&](const error_code& other) {
+    return error == static_cast<std::error_code>(other);
+  };
+  if (is(known::eof) || is(channel::channel_closed)) return kOutOfRange;
+  if (is(channel::channel_cancelled)) return kCancelled;
+  if (is(known::already_open)) return kFailedPrecondition;
+  if (is(known::host_not_found) || is(known::service_not_found) ||
+      is(known::no_data) || is(known::not_found)) {
     return kNotFound;
   }
-  if (error == known::broken_pipe || error == known::host_not_found_try_again) {
+  if (error == std::errc::broken_pipe || is(known::host_not_found_try_again)) {
     return kUnavailable;
   }
-  const boost::system::error_condition posix = error.default_error_condition();
-  if (posix.failed() && posix.category() == boost::system::generic_category()) {
+  const std::error_condition posix = error.default_error_condition();
+  if (posix && posix.category() == std::generic_category()) {
     return absl::ErrnoToStatusCode(posix.value());
   }
-  // Boost gives only the errno values of POSIX a generic condition.
-  if (error.category() == boost::system::system_category()) {
+  // Only the errno values of POSIX have a generic condition.
+  if (error.category() == std::system_category()) {
     return absl::ErrnoToStatusCode(error.value());
   }
   return kUnknown;

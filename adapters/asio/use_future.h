@@ -3,8 +3,9 @@
 //   erelong::Future<size_t> read =
 //       socket.async_read_some(buffer, erelong::UseFuture(strand));
 //
-// A leading error_code or exception_ptr among the handler's arguments becomes
-// the status (see status.h). The rest become the value: void, one, or a tuple.
+// A leading error_code, exception_ptr or absl::Status among the handler's
+// arguments becomes the status (see status.h). The rest become the value: void,
+// one, or a tuple. Signatures with different values give a std::variant.
 //
 // The operation starts at once, unless the current deadline has passed. Its
 // handlers run on the given executor, which must be the strand, or the context
@@ -20,7 +21,6 @@
 
 #include <memory>
 #include <source_location>
-#include <type_traits>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -49,7 +49,8 @@ class UseFuture {
   friend class boost::asio::async_result;
 
   // Calls `initiate(handler)`.
-  template <typename T, typename Initiate>
+  template <typename Handler, typename T = typename Handler::Value,
+            typename Initiate>
   Future<T> Start(Initiate initiate) const {
     const Deadline deadline = Deadline::After(limit_);
     const auto operation = std::make_shared<internal::AsioOperation>(executor_);
@@ -58,8 +59,7 @@ class UseFuture {
     if (!executor.ok()) return Failed<T>(std::move(executor).status());
 
     auto [promise, future] = MakePromise<T>();
-    initiate(
-        internal::AsioHandler<T>({*std::move(executor), operation}, promise));
+    initiate(Handler({*std::move(executor), operation}, promise));
     // Only now, so that no signal overlaps the initiation.
     promise.OnCancel([operation](absl::Status reason) {
       operation->Abort(std::move(reason));
@@ -77,20 +77,22 @@ class UseFuture {
 
 }  // namespace erelong
 
-template <typename... Args>
-class boost::asio::async_result<erelong::UseFuture, void(Args...)> {
-  using Value =
-      typename erelong::internal::AsioValue<std::decay_t<Args>...>::Type;
+template <BOOST_ASIO_COMPLETION_SIGNATURE... Signatures>
+  requires requires {
+    typename erelong::internal::AsioHandlerFor<Signatures...>;
+  }
+class boost::asio::async_result<erelong::UseFuture, Signatures...> {
+  using Handler = erelong::internal::AsioHandlerFor<Signatures...>;
 
  public:
-  using return_type = erelong::Future<Value>;
+  using return_type = erelong::Future<typename Handler::Value>;
 
   template <typename Initiation, typename... Arguments>
   // NOLINTNEXTLINE(readability-identifier-naming): Asio's name.
   static return_type initiate(Initiation&& initiation,
                               const erelong::UseFuture& token,
                               Arguments&&... arguments) {
-    return token.Start<Value>([&](auto handler) {
+    return token.Start<Handler>([&](Handler handler) {
       std::forward<Initiation>(initiation)(
           std::move(handler), std::forward<Arguments>(arguments)...);
     });

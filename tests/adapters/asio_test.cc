@@ -1,13 +1,16 @@
 #include <chrono>
 #include <cstddef>
 #include <exception>
+#include <ios>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <thread>
 #include <tuple>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -17,6 +20,7 @@
 #include "absl/time/time.h"
 #include "boost/asio/associated_cancellation_slot.hpp"
 #include "boost/asio/compose.hpp"
+#include "boost/asio/experimental/channel.hpp"
 #include "boost/asio/io_context.hpp"
 #include "boost/asio/ip/tcp.hpp"
 #include "boost/asio/post.hpp"
@@ -29,7 +33,9 @@
 #include "erelong/adapters/asio/status.h"
 #include "erelong/adapters/asio/use_future.h"
 #include "erelong/executors/conformance.h"
+#include "erelong/executors/error_handler.h"
 #include "erelong/futures/coroutine.h"
+#include "erelong/futures/future.h"
 #include "erelong/futures/scope.h"
 #include "erelong/futures/timeout.h"
 #include "erelong/timers/manual_clock.h"
@@ -40,6 +46,9 @@ namespace {
 
 namespace asio = ::boost::asio;
 using ::absl::StatusCode;
+using ::boost::asio::experimental::channel;
+using ::boost::asio::experimental::error::channel_cancelled;
+using ::boost::asio::experimental::error::channel_closed;
 using ::boost::asio::ip::tcp;
 using ::boost::system::error_code;
 
@@ -123,6 +132,44 @@ TEST(AsioExecutorTest, AnEmptyExecutorRefusesAndSaysWhy) {
   EXPECT_NE(status.message().find("web"), std::string::npos);
 }
 
+// Waits in a handler that is Asio's own, for a task queued behind it.
+void ExpectThatAHandlerCannotWait(const asio::any_io_executor& executor) {
+  const AsioExecutor loop(executor);
+  std::vector<absl::Status> reported;
+  UnhandledErrorHandler before = SetUnhandledErrorHandler(
+      [&](const absl::Status& error) { reported.push_back(error); });
+  auto [promise, waited] = MakePromise<absl::StatusCode>();
+  asio::post(executor, [&, promise = promise] {
+    // The limit ends the wait, and fails the test, if it is allowed.
+    promise.Set(
+        Within(Async(loop, [] {}), absl::Seconds(5)).BlockingGet().code());
+  });
+  EXPECT_EQ(*waited.BlockingGet(), StatusCode::kFailedPrecondition);
+  EXPECT_EQ(Async(loop, [] {}).BlockingGet(), absl::OkStatus());
+  SetUnhandledErrorHandler(std::move(before));
+  ASSERT_EQ(reported.size(), 1);
+  EXPECT_NE(reported[0].message().find("Asio"), std::string::npos);
+}
+
+TEST(AsioExecutorTest, WaitingInARawHandlerFailsAndIsReported) {
+  Running running(1);
+  ExpectThatAHandlerCannotWait(running.io.get_executor());
+  ExpectThatAHandlerCannotWait(asio::make_strand(running.io));
+  asio::thread_pool pool(1);
+  ExpectThatAHandlerCannotWait(pool.get_executor());
+}
+
+TEST(AsioExecutorTest, AHandlerOfAContextWithNoExecutorMayWait) {
+  Running running(1);
+  const AsioExecutor loop(running.io);
+  asio::io_context other;
+  absl::Status status = absl::UnknownError("the handler did not run");
+  asio::post(other,
+             [&] { status = Sleep(absl::Milliseconds(1)).BlockingGet(); });
+  other.run();
+  EXPECT_EQ(status, absl::OkStatus());
+}
+
 TEST(AsioStatusTest, MapsErrorCodesAndRemembersThem) {
   const std::pair<error_code, StatusCode> cases[] = {
       {asio::error::eof, StatusCode::kOutOfRange},
@@ -136,6 +183,12 @@ TEST(AsioStatusTest, MapsErrorCodesAndRemembersThem) {
       {asio::error::access_denied, StatusCode::kPermissionDenied},
       {asio::error::host_not_found, StatusCode::kNotFound},
       {asio::error::host_not_found_try_again, StatusCode::kUnavailable},
+      {channel_closed, StatusCode::kOutOfRange},
+      {channel_cancelled, StatusCode::kCancelled},
+      {std::make_error_code(std::errc::timed_out),
+       StatusCode::kDeadlineExceeded},
+      {std::make_error_code(std::errc::broken_pipe), StatusCode::kUnavailable},
+      {std::make_error_code(std::io_errc::stream), StatusCode::kUnknown},
       {asio::error::fd_set_failure, StatusCode::kUnknown},
   };
   for (const auto& [error, code] : cases) {
@@ -154,9 +207,9 @@ TEST(AsioStatusTest, MapsErrorCodesAndRemembersThem) {
 class UseFutureTest : public testing::Test {
  protected:
   // An operation that completes with `args`.
-  template <typename... Args>
-  auto Yield(Args... args) {
-    return asio::async_initiate<const UseFuture&, void(Args...)>(
+  template <typename... Signatures, typename... Args>
+  auto YieldAs(Args... args) {
+    return asio::async_initiate<const UseFuture&, Signatures...>(
         [](auto handler, Args... values) {
           const auto executor = handler.get_executor();
           asio::post(executor, [handler = std::move(handler),
@@ -165,6 +218,11 @@ class UseFutureTest : public testing::Test {
           });
         },
         token_, std::move(args)...);
+  }
+
+  template <typename... Args>
+  auto Yield(Args... args) {
+    return YieldAs<void(Args...)>(std::move(args)...);
   }
 
   template <typename T>
@@ -205,6 +263,98 @@ TEST_F(UseFutureTest, TheHandlersArgumentsBecomeTheResult) {
   EXPECT_EQ(
       Await(Yield(std::make_exception_ptr(boost::system::system_error(eof)))),
       ErrorCodeToStatus(eof));
+}
+
+TEST_F(UseFutureTest, AStandardErrorCodeFailsTheFuture) {
+  const std::error_code reset = make_error_code(std::errc::connection_reset);
+  const absl::Status status = Await(Yield(reset, 7)).status();
+  EXPECT_EQ(status.code(), StatusCode::kUnavailable);
+  EXPECT_TRUE(HasErrorCode(status, reset));
+
+  const error_code eof = asio::error::eof;
+  EXPECT_EQ(Await(Yield(std::error_code(eof), 7)).status(),
+            ErrorCodeToStatus(eof));
+  EXPECT_EQ(Await(Yield(reset)), status);
+  EXPECT_EQ(*Await(Yield(std::error_code(), 7)), 7);
+}
+
+TEST_F(UseFutureTest, AThrownStandardErrorKeepsItsCodeAndItsMessage) {
+  const std::system_error thrown(make_error_code(std::errc::timed_out), "db");
+  const absl::Status status = Await(Yield(std::make_exception_ptr(thrown)));
+  EXPECT_EQ(status.code(), StatusCode::kDeadlineExceeded);
+  EXPECT_EQ(status.message(), thrown.what());
+  EXPECT_TRUE(HasErrorCode(status, thrown.code()));
+}
+
+TEST_F(UseFutureTest, ALeadingStatusFailsTheFuture) {
+  EXPECT_EQ(Await(Yield(absl::DataLossError("x"), 7)).status(),
+            absl::DataLossError("x"));
+  EXPECT_EQ(*Await(Yield(absl::OkStatus(), 7)), 7);
+}
+
+// As co_spawn() completes when its coroutine returns an error code.
+TEST_F(UseFutureTest, AnErrorBehindAnEmptyOneFailsTheFuture) {
+  const error_code eof = asio::error::eof;
+  EXPECT_EQ(Await(Yield(std::exception_ptr(), eof)), ErrorCodeToStatus(eof));
+}
+
+TEST_F(UseFutureTest, ArgumentsConvertToThoseOfTheSignature) {
+  EXPECT_EQ(
+      Await(YieldAs<void(error_code, size_t)>(asio::error::eof, 0)).status(),
+      ErrorCodeToStatus(asio::error::eof));
+  EXPECT_EQ(*Await(YieldAs<void(const std::string&) &&>("text")), "text");
+}
+
+TEST_F(UseFutureTest, SignaturesWithOneValueTypeGiveThatType) {
+  const auto yield = [&](auto... args) -> Future<int> {
+    return YieldAs<void(error_code, int), void(const error_code&, int),
+                   void(std::exception_ptr, int), void(int)>(args...);
+  };
+  EXPECT_EQ(*Await(yield(7)), 7);
+  EXPECT_EQ(*Await(yield(std::exception_ptr(), 8)), 8);
+  EXPECT_EQ(Await(yield(error_code(asio::error::eof), 0)).status().code(),
+            StatusCode::kOutOfRange);
+}
+
+TEST_F(UseFutureTest, SignaturesWithSeveralValueTypesGiveAVariant) {
+  using Value =
+      std::variant<std::monostate, int, std::tuple<int, char>, std::string>;
+  const auto yield = [&](auto... args) -> Future<Value> {
+    return YieldAs<void(error_code), void(error_code, int), void(int, char),
+                   void(absl::StatusOr<std::string>)>(args...);
+  };
+  EXPECT_EQ(*Await(yield(error_code())), Value());
+  EXPECT_EQ(*Await(yield(error_code(), 7)), Value(7));
+  EXPECT_EQ(*Await(yield(7, 'x')), Value(std::tuple(7, 'x')));
+  EXPECT_EQ(*Await(yield(absl::StatusOr<std::string>("x"))), Value("x"));
+  EXPECT_EQ(Await(yield(absl::StatusOr<std::string>(absl::DataLossError("x"))))
+                .status(),
+            absl::DataLossError("x"));
+  EXPECT_EQ(Await(yield(error_code(asio::error::eof))).status().code(),
+            StatusCode::kOutOfRange);
+}
+
+TEST_F(UseFutureTest, ASignatureThatOnlyReportsFailureAddsNoValueType) {
+  channel<void(int)> numbers(io_, 1);
+  ASSERT_TRUE(numbers.try_send(7));
+  Future<int> first = numbers.async_receive(token_);
+  EXPECT_EQ(*Await(std::move(first)), 7);
+  numbers.close();
+  EXPECT_TRUE(HasErrorCode(Await(numbers.async_receive(token_)).status(),
+                           channel_closed));
+  EXPECT_EQ(
+      Await(YieldAs<void(int), void(error_code)>(error_code())).status().code(),
+      StatusCode::kInternal);
+}
+
+TEST_F(UseFutureTest, AChannelOfTwoSignaturesDeliversBoth) {
+  using Message = std::variant<int, std::tuple<int, char>>;
+  channel<void(error_code, int), void(error_code, int, char)> mixed(io_, 2);
+  EXPECT_EQ(Await(mixed.async_send(error_code(), 7, token_)), absl::OkStatus());
+  EXPECT_EQ(Await(mixed.async_send(error_code(), 8, 'x', token_)),
+            absl::OkStatus());
+  EXPECT_EQ(*Await(mixed.async_receive(token_)), Message(7));
+  EXPECT_EQ(*Await(mixed.async_receive(token_)), Message(std::tuple(8, 'x')));
 }
 
 TEST_F(UseFutureTest, ACoroutineReadsASocketToItsEnd) {
@@ -288,6 +438,50 @@ TEST_F(UseFutureTest, ALimitCancelsTheOperationAndWaitsForItsEnd) {
   const absl::Status status = Await(std::move(wait));
   EXPECT_EQ(status.code(), StatusCode::kDeadlineExceeded);
   EXPECT_NE(status.message().find("asio_test.cc"), std::string::npos);
+}
+
+TEST_F(UseFutureTest, AChannelOperationThatReachesItsLimitTimesOut) {
+  channel<void(error_code, int)> idle(io_);
+  const UseFuture limited(loop_, absl::Seconds(1));
+  ManualClock clock;
+  Future<int> receive =
+      WithTimer(clock.timer(), [&] { return idle.async_receive(limited); });
+  clock.Advance(absl::Seconds(1));
+  EXPECT_EQ(Await(std::move(receive)).status().code(),
+            StatusCode::kDeadlineExceeded);
+
+  Future<void> send = WithTimer(
+      clock.timer(), [&] { return idle.async_send(error_code(), 7, limited); });
+  clock.Advance(absl::Seconds(1));
+  EXPECT_EQ(Await(std::move(send)).code(), StatusCode::kDeadlineExceeded);
+}
+
+TEST_F(UseFutureTest, AnyCodeForCancellationGivesWayToTheReason) {
+  const auto cancelled_with = [&](auto error) {
+    Future<int> future =
+        asio::async_compose<const UseFuture&, void(error_code, int)>(
+            [&, started = false](auto& self,
+                                 error_code /*aborted*/ = {}) mutable {
+              if (std::exchange(started, true)) return self.complete(error, 0);
+              timer_.async_wait(std::move(self));
+            },
+            token_, timer_);
+    future.Cancel(absl::AbortedError("why"));
+    return Await(std::move(future)).status();
+  };
+  EXPECT_EQ(cancelled_with(make_error_code(std::errc::operation_canceled)),
+            absl::AbortedError("why"));
+
+  // A code that erelong does not know may mean anything, so it is kept too.
+  const std::error_code foreign = make_error_code(std::io_errc::stream);
+  const absl::Status status = cancelled_with(foreign);
+  EXPECT_EQ(status.code(), StatusCode::kAborted);
+  EXPECT_EQ(status.message(),
+            "why; the operation ended with: " + foreign.message());
+  EXPECT_TRUE(HasErrorCode(status, foreign));
+
+  EXPECT_EQ(cancelled_with(error_code(asio::error::eof)),
+            ErrorCodeToStatus(asio::error::eof));
 }
 
 TEST_F(UseFutureTest, ALimitIsGoneWhenTheOperationWins) {

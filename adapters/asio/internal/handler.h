@@ -4,7 +4,6 @@
 #define ERELONG_ADAPTERS_ASIO_INTERNAL_HANDLER_H_
 
 #include <concepts>
-#include <exception>
 #include <memory>
 #include <tuple>
 #include <type_traits>
@@ -16,8 +15,8 @@
 #include "boost/asio/prefer.hpp"
 #include "boost/asio/query.hpp"
 #include "boost/asio/require.hpp"
-#include "boost/system/error_code.hpp"
 #include "erelong/adapters/asio/internal/operation.h"
+#include "erelong/adapters/asio/internal/signatures.h"
 #include "erelong/futures/future.h"
 
 namespace erelong::internal {
@@ -69,31 +68,26 @@ class StepExecutor {
   std::shared_ptr<AsioOperation> operation_;
 };
 
-template <typename T>
-concept AsioError = std::same_as<T, boost::system::error_code> ||
-                    std::same_as<T, std::exception_ptr>;
+// Not a template of the arguments, so that they convert to the signature's.
+template <typename Handler, typename Way>
+struct AsioCallOperator;
+template <typename Handler, typename... Args>
+struct AsioCallOperator<Handler, AsioArguments<Args...>> {
+  void operator()(Args... args) {
+    static_cast<Handler*>(this)->Complete(std::move(args)...);
+  }
+};
 
-// The value of the future for a handler that takes `Args`.
-template <typename... Args>
-struct AsioValue {
-  using Type = std::tuple<Args...>;
-};
-template <>
-struct AsioValue<> {
-  using Type = void;
-};
-template <typename Arg>
-  requires(!AsioError<Arg>)
-struct AsioValue<Arg> {
-  using Type = ValueOf<Arg>;
-};
-template <AsioError Error, typename... Args>
-struct AsioValue<Error, Args...> : AsioValue<Args...> {};
-
-template <typename T>
-class AsioHandler {
+// `Ways` is a tuple of distinct AsioArguments.
+template <typename Ways>
+class AsioHandler;
+template <typename... Ways>
+class AsioHandler<std::tuple<Ways...>>
+    : public AsioCallOperator<AsioHandler<std::tuple<Ways...>>, Ways>... {
  public:
-  AsioHandler(StepExecutor executor, Promise<T> promise)
+  using Value = typename AsioResult<Ways...>::Value;
+
+  AsioHandler(StepExecutor executor, Promise<Value> promise)
       : executor_(std::move(executor)), promise_(std::move(promise)) {}
 
   AsioHandler(AsioHandler&& other) noexcept
@@ -113,31 +107,69 @@ class AsioHandler {
     return operation().slot();
   }
 
-  template <typename... Values>
-  void operator()(Values... values) {
-    (*this)(boost::system::error_code(), std::move(values)...);
+  using AsioCallOperator<AsioHandler, Ways>::operator()...;
+
+ private:
+  template <typename Handler, typename Way>
+  friend struct AsioCallOperator;
+
+  AsioOperation& operation() const { return *executor_.operation(); }
+
+  template <typename... Args>
+  void Complete(Args... args) {
+    pending_ = false;
+    operation().End();
+    const Promise<Value> promise = std::move(promise_);
+    Settle<AsioArguments<Args...>>(promise, std::move(args)...);
   }
 
-  template <AsioError Error, typename... Values>
-  void operator()(Error error, Values... values) {
-    pending_ = false;
-    const Promise<T> promise = std::move(promise_);
-    if (absl::Status status = operation().Finish(error); !status.ok()) {
+  template <typename Way, AsioError Error, typename... Rest>
+  void Settle(const Promise<Value>& promise, Error error, Rest... rest) {
+    if (absl::Status status = operation().StatusOf(error); !status.ok()) {
       promise.Set(std::move(status));
-    } else if constexpr (sizeof...(values) <= 1) {
-      promise.Set(std::move(values)...);
     } else {
-      promise.Set(T(std::move(values)...));
+      Settle<Way>(promise, std::move(rest)...);
     }
   }
 
- private:
-  AsioOperation& operation() const { return *executor_.operation(); }
+  template <typename Way, typename... Parts>
+  void Settle(const Promise<Value>& promise, Parts... parts) {
+    using Own = AsioAlternative<typename Way::Value>;
+    if constexpr (AsioResult<Ways...>::template kOnlyFails<Way>) {
+      promise.Set(absl::InternalError(
+          "an Asio operation ended with neither a value nor an error"));
+    } else if constexpr (std::is_void_v<Value>) {
+      promise.Set();
+    } else if constexpr (sizeof...(Parts) == 1 && (IsResult<Parts> && ...)) {
+      SetResult<Own>(promise, std::move(parts)...);
+    } else {
+      SetValue(promise, Own(std::move(parts)...));
+    }
+  }
+
+  template <typename Own>
+  void SetResult(const Promise<Value>& promise, Result<Own> result) {
+    if (result.ok()) return SetValue(promise, *std::move(result));
+    promise.Set(operation().StatusOf(result.status()));
+  }
+
+  template <typename Own>
+  static void SetValue(const Promise<Value>& promise, Own value) {
+    if constexpr (std::same_as<Own, Value>) {
+      promise.Set(std::move(value));
+    } else {
+      promise.Set(Value(std::in_place_type<Own>, std::move(value)));
+    }
+  }
 
   StepExecutor executor_;
-  Promise<T> promise_;
+  Promise<Value> promise_;
   bool pending_ = true;
 };
+
+template <typename... Signatures>
+using AsioHandlerFor = AsioHandler<
+    typename Distinct<std::tuple<>, AsioArgumentsOf<Signatures>...>::Type>;
 
 }  // namespace erelong::internal
 

@@ -1,9 +1,13 @@
 #include "erelong/adapters/asio/internal/operation.h"
 
+#include <string>
+#include <string_view>
+#include <system_error>
 #include <utility>
 
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
 #include "boost/asio/dispatch.hpp"
-#include "boost/asio/error.hpp"
 #include "boost/system/system_error.hpp"
 #include "erelong/adapters/asio/status.h"
 #include "erelong/base/context.h"
@@ -13,8 +17,22 @@
 #include "erelong/futures/timeout.h"
 
 namespace erelong::internal {
+namespace {
 
 namespace asio = ::boost::asio;
+
+absl::Status WithPayloadsOf(const absl::Status& source, absl::Status status) {
+  source.ForEachPayload([&](std::string_view url, const absl::Cord& payload) {
+    status.SetPayload(url, payload);
+  });
+  return status;
+}
+
+absl::Status Reworded(const absl::Status& status, std::string_view message) {
+  return WithPayloadsOf(status, absl::Status(status.code(), message));
+}
+
+}  // namespace
 
 absl::StatusOr<asio::any_io_executor> AsioOperation::Admit(
     Deadline deadline) const {
@@ -68,36 +86,48 @@ void AsioOperation::Emit() {
   if (!ended_) signal_.emit(asio::cancellation_type::terminal);
 }
 
-absl::Status AsioOperation::End(absl::Status status) {
+void AsioOperation::End() {
   ended_ = true;
   // What the slot holds must not outlive the context, as this object may.
   signal_.slot().clear();
-  return status;
 }
 
-absl::Status AsioOperation::Finish(const boost::system::error_code& error) {
-  const bool aborted = error == asio::error::operation_aborted && !reason_.ok();
-  return End(aborted ? reason_ : ErrorCodeToStatus(error));
+absl::Status AsioOperation::Abandon() {
+  End();
+  return ExecutorError(
+      executor_.executor_.name(),
+      absl::UnavailableError("it dropped an operation unfinished"));
 }
 
-absl::Status AsioOperation::Finish(
-    [[maybe_unused]] const std::exception_ptr& exception) {
+absl::Status AsioOperation::StatusOf(const absl::Status& status) const {
+  return absl::IsCancelled(status) && !reason_.ok() ? reason_ : status;
+}
+
+absl::Status AsioOperation::StatusOf(
+    const boost::system::error_code& error) const {
+  const absl::Status status = ErrorCodeToStatus(error);
+  if (reason_.ok() || !absl::IsUnknown(status)) return StatusOf(status);
+  // It may be another library's word for a cancellation, or a real failure.
+  const std::string both = absl::StrCat(
+      reason_.message(), "; the operation ended with: ", status.message());
+  return WithPayloadsOf(status, Reworded(reason_, both));
+}
+
+absl::Status AsioOperation::StatusOf(
+    [[maybe_unused]] const std::exception_ptr& exception) const {
 #ifdef __cpp_exceptions
   try {
     if (exception) std::rethrow_exception(exception);
   } catch (const boost::system::system_error& thrown) {
-    return thrown.code() ? Finish(thrown.code()) : End(CaughtException());
+    return thrown.code() ? StatusOf(thrown.code()) : CaughtException();
+  } catch (const std::system_error& thrown) {
+    if (!thrown.code()) return CaughtException();
+    return StatusOf(Reworded(ErrorCodeToStatus(thrown.code()), thrown.what()));
   } catch (...) {
-    return End(CaughtException());
+    return CaughtException();
   }
 #endif
-  return End(absl::OkStatus());
-}
-
-absl::Status AsioOperation::Abandon() {
-  return End(ExecutorError(
-      executor_.executor_.name(),
-      absl::UnavailableError("it dropped an operation unfinished")));
+  return absl::OkStatus();
 }
 
 }  // namespace erelong::internal

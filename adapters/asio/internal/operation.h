@@ -36,14 +36,19 @@ class AsioOperation : public std::enable_shared_from_this<AsioOperation> {
   // Runs one of the operation's handlers: an intermediate one, or the last.
   void RunStep(absl::FunctionRef<void()> step);
 
-  // Each ends the operation, and returns the status of its future.
-  absl::Status Finish(const boost::system::error_code& error);
-  absl::Status Finish(const std::exception_ptr& exception);
+  // Its last handler has been called. No signal is sent from now on.
+  void End();
+
+  // Ends the operation without that call, and returns the status of its future.
   absl::Status Abandon();
+
+  // The status of its future, for an error that the last handler was given.
+  absl::Status StatusOf(const boost::system::error_code& error) const;
+  absl::Status StatusOf(const std::exception_ptr& exception) const;
+  absl::Status StatusOf(const absl::Status& status) const;
 
  private:
   void Emit();
-  absl::Status End(absl::Status status);
 
   const AsioExecutor executor_;
   boost::asio::cancellation_signal signal_;

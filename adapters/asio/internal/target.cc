@@ -2,14 +2,17 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "boost/asio/detail/scheduler.hpp"
 #include "boost/asio/execution/context.hpp"
 #include "boost/asio/execution_context.hpp"
 #include "boost/asio/post.hpp"
 #include "boost/asio/query.hpp"
 #include "erelong/base/spin_lock.h"
+#include "erelong/executors/internal/blocking.h"
 #include "erelong/executors/internal/refusals.h"
 
 namespace erelong::internal {
@@ -76,12 +79,24 @@ class AsioTarget::Service final : public asio::execution_context::service {
  public:
   static inline asio::execution_context::id id;
 
-  explicit Service(asio::execution_context& context) : service(context) {}
+  explicit Service(asio::execution_context& context) : service(context) {
+    // An io_context or thread_pool tells whether it runs on this thread only
+    // through executors whose types are erased here, so ask its scheduler.
+    using Scheduler = asio::detail::scheduler;
+    if (!asio::has_service<Scheduler>(context)) return;
+    no_waiting_.emplace("an Asio context",
+                        [scheduler = &asio::use_service<Scheduler>(context)] {
+                          return scheduler->can_dispatch();
+                        });
+  }
 
   const std::shared_ptr<Registry> registry = std::make_shared<Registry>();
 
  private:
   void shutdown() override { registry->Close(); }
+
+  // Destroyed before the scheduler, which is older.
+  std::optional<EventLoopCheck> no_waiting_;
 };
 
 // A task in Asio's queue, which counts as queued until it is run or dropped.
