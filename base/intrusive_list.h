@@ -43,6 +43,13 @@ class IntrusiveList {
     ends_.previous_ = &node;
   }
 
+  void PushFront(ListNode& node) {
+    node.previous_ = &ends_;
+    node.next_ = ends_.next_;
+    ends_.next_->previous_ = &node;
+    ends_.next_ = &node;
+  }
+
   T& PopFront() {
     T& first = front();
     ends_.next_->Unlink();
@@ -63,6 +70,15 @@ class IntrusiveList {
   void ForEach(Visit visit) const {
     for (ListNode* node = ends_.next_; node != &ends_; node = node->next_) {
       visit(static_cast<T&>(*node));
+    }
+  }
+
+  // Visits elements from the front, until `visit` returns false.
+  template <typename Visit>
+  void ForEachWhile(Visit visit) const {
+    for (ListNode* node = ends_.next_;
+         node != &ends_ && visit(static_cast<T&>(*node));) {
+      node = node->next_;
     }
   }
 

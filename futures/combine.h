@@ -5,8 +5,9 @@
 //
 // Each takes its inputs as arguments, or as a range that it consumes. It
 // decides as early as it can, and cancels the inputs that it no longer needs.
-// If it is cancelled, it cancels them all and fails at once. Time and memory
-// are linear in the number of inputs.
+// If it is cancelled, it cancels them all and fails at once. A coroutine that
+// awaits All() or AllSettled() also waits for the functions and coroutines that
+// were cancelled. Time and memory are linear in the number of inputs.
 
 #ifndef ERELONG_FUTURES_COMBINE_H_
 #define ERELONG_FUTURES_COMBINE_H_
@@ -19,8 +20,8 @@
 #include <vector>
 
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/assemble.h"
-#include "erelong/futures/internal/sorter.h"
+#include "erelong/futures/internal/combining/arrival_order.h"
+#include "erelong/futures/internal/combining/assemble.h"
 
 namespace erelong {
 

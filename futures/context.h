@@ -1,13 +1,17 @@
-// Typed request values that follow a chain across threads.
+// A request's context: the values, deadline and scope that follow its work
+// across threads.
 //
 //   inline constexpr erelong::ContextKey<std::string> kRequestId;
 //
-//   erelong::WithValue(kRequestId, "r-17", [&] {
-//     return Call().Then(pool, [](Reply) { LOG(INFO) << *kRequestId.Get(); });
-//   });
+//   erelong::NewRequest()
+//       .In(requests)
+//       .With(kRequestId, "r-17")
+//       .Within(absl::Seconds(1))
+//       .Run([&] { return Serve(request); })
+//       .Detach();
 //
-// A stage sees the values of the code that attached it, and a coroutine those
-// of its caller, never those of whoever completes it. Values are immutable, and
+// A stage sees the context of the code that attached it, and a coroutine that
+// of its caller, never that of whoever completes it. Values are immutable, and
 // live as long as any work that can see them.
 
 #ifndef ERELONG_FUTURES_CONTEXT_H_
@@ -15,26 +19,20 @@
 
 #include <concepts>
 #include <memory>
+#include <source_location>
+#include <tuple>
 #include <utility>
 
-#include "erelong/base/context.h"
-#include "erelong/base/thread_state.h"
+#include "absl/status/status.h"
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/call.h"
+#include "erelong/futures/internal/request/call.h"
+#include "erelong/futures/internal/request/deadline_request.h"
+#include "erelong/futures/internal/request/request.h"
+#include "erelong/futures/internal/request/roster.h"
+#include "erelong/futures/scope.h"
+#include "erelong/timers/deadline.h"
 
 namespace erelong {
-namespace internal {
-
-template <typename T>
-struct ValueContext final : Context {
-  template <typename From>
-  ValueContext(const void* key, From&& from)
-      : Context(key), value(std::forward<From>(from)) {}
-
-  const T value;
-};
-
-}  // namespace internal
 
 // Names a value. Its address is its identity, so define it once, with static
 // storage: in a header, as `inline constexpr`.
@@ -48,20 +46,98 @@ class ContextKey {
   // The innermost value, or null. Valid until the running stage returns, or the
   // running coroutine ends.
   const T* Get() const {
-    const internal::Context* context = internal::thread_state.context;
-    if (context != nullptr) context = context->Find(this);
-    if (context == nullptr) return nullptr;
-    return &static_cast<const internal::ValueContext<T>*>(context)->value;
+    const internal::Request* request = internal::CurrentRequest();
+    return request != nullptr ? static_cast<const T*>(request->Find(this))
+                              : nullptr;
   }
 };
 
 // Calls `fn`. It, and all the work that it starts, see `value` under `key`.
 template <typename T, typename From = T, Nullary Fn>
   requires std::constructible_from<T, From>
-FutureOf<Fn> WithValue(const ContextKey<T>& key, From&& value, Fn&& fn) {
-  return internal::CallUnder(
-      new internal::ValueContext<T>(&key, std::forward<From>(value)),
-      std::forward<Fn>(fn));
+FutureOf<Fn> WithValue(
+    const ContextKey<T>& key, From&& value, Fn&& fn,
+    std::source_location site = std::source_location::current()) {
+  return internal::MakeCall<internal::Request, internal::ValuePart<T>>(
+      {.site = site}, {}, std::forward<Fn>(fn),
+      std::pair<const void*, From&&>(&key, std::forward<From>(value)));
+}
+
+// Calls `fn` with no context, for work that belongs to no request. Detached, it
+// is free of the caller altogether. Otherwise cancelling its future cancels it.
+template <Nullary Fn>
+FutureOf<Fn> WithoutContext(
+    Fn&& fn, std::source_location site = std::source_location::current()) {
+  return internal::MakeCall(
+      {.parent = nullptr,
+       .relation = internal::Request::Relation::kIndependent,
+       .site = site},
+      {}, std::forward<Fn>(fn));
+}
+
+// Why the result of the running stage or coroutine is no longer wanted, or OK.
+// Any function may ask, such as one that computes for a long time.
+inline absl::Status CurrentCancelReason() {
+  return internal::CurrentCancelReason();
+}
+
+// Scope::Run(), WithValue() and WithDeadline() in one call, and one allocation.
+template <typename... Value>
+class [[nodiscard("it does nothing without Run()")]] RequestBuilder {
+ public:
+  RequestBuilder In(Scope& scope) && {
+    scope_ = &scope;
+    return std::move(*this);
+  }
+
+  // A duration counts from Run().
+  RequestBuilder Within(TimeLimit limit) && {
+    limit_ = limit;
+    return std::move(*this);
+  }
+
+  // Of two values for one key, the later counts.
+  template <std::move_constructible T, typename From = T>
+    requires std::constructible_from<T, From>
+  RequestBuilder<T, Value...> With(const ContextKey<T>& key, From&& value) && {
+    std::tuple<std::pair<const void*, T>> first(
+        std::pair<const void*, T>(&key, std::forward<From>(value)));
+    return {scope_, limit_,
+            std::tuple_cat(std::move(first), std::move(values_))};
+  }
+
+  template <Nullary Fn>
+  FutureOf<Fn> Run(
+      Fn&& fn, std::source_location site = std::source_location::current()) && {
+    return std::apply(
+        [&](auto&... values) {
+          return internal::MakeCall<internal::DeadlineRequest,
+                                    internal::ScopePart,
+                                    internal::ValuePart<Value>...>(
+              {.site = site}, {limit_, site}, std::forward<Fn>(fn), scope_,
+              std::move(values)...);
+        },
+        values_);
+  }
+
+ private:
+  template <typename... Other>
+  friend class RequestBuilder;
+  friend RequestBuilder<> NewRequest();
+
+  using Values = std::tuple<std::pair<const void*, Value>...>;
+
+  RequestBuilder(Scope* scope, TimeLimit limit, Values values)
+      : scope_(scope), limit_(limit), values_(std::move(values)) {}
+
+  Scope* scope_;
+  TimeLimit limit_;
+  Values values_;
+};
+
+// What the builder leaves unset is inherited from the caller.
+inline RequestBuilder<> NewRequest() {
+  return {nullptr, Deadline::Never(), {}};
 }
 
 // A context kept for later, to carry it through a callback or a queue that
@@ -69,26 +145,32 @@ FutureOf<Fn> WithValue(const ContextKey<T>& key, From&& value, Fn&& fn) {
 // that scope counts it as work. Its const methods are thread-safe.
 class SavedContext {
  public:
-  // The empty context, for work that must outlive the request that starts it.
+  // The empty context. Its Run() is WithoutContext().
   SavedContext() = default;
 
   static SavedContext Current() {
     SavedContext saved;
-    saved.context_ = internal::Context::Current();
+    if (internal::Request* request = internal::CurrentRequest()) {
+      saved.hold_ = std::make_shared<internal::Member>();
+      saved.hold_->Enlist(*request, nullptr);
+    }
     return saved;
   }
 
   // Calls `fn` under this context in place of the caller's.
   template <Nullary Fn>
-  FutureOf<Fn> Run(Fn&& fn) const {
-    // A copy, since `fn` may destroy this object.
-    const std::shared_ptr<const internal::Context> context = context_;
-    const internal::ScopedContext scoped(context.get());
-    return internal::Call(std::forward<Fn>(fn));
+  FutureOf<Fn> Run(Fn&& fn, std::source_location site =
+                                std::source_location::current()) const {
+    return internal::MakeCall(
+        {.parent =
+             hold_ ? static_cast<internal::Request*>(hold_->roster()) : nullptr,
+         .relation = internal::Request::Relation::kIndependent,
+         .site = site},
+        {}, std::forward<Fn>(fn));
   }
 
  private:
-  std::shared_ptr<const internal::Context> context_;
+  std::shared_ptr<internal::Member> hold_;
 };
 
 }  // namespace erelong

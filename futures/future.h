@@ -9,7 +9,8 @@
 // Every stage names the executor that it runs on. Its function may return void,
 // a value, absl::Status, absl::StatusOr<U> or Future<U>; the stage is then a
 // Future<void> or a Future<U>. An exception from the function becomes kUnknown.
-// Its captures live until it returns; a coroutine's, until it ends.
+// Its captures live until it returns or, if it returns a future, until that is
+// complete or the same function has started its own next round.
 //
 // Dropping a future cancels the work behind it. To let the work run, end the
 // chain with Finally() or Detach().
@@ -27,11 +28,12 @@
 #include "absl/status/status.h"
 #include "erelong/executors/error_handler.h"  // IWYU pragma: export
 #include "erelong/executors/executor.h"       // IWYU pragma: export
-#include "erelong/futures/internal/any_future.h"
-#include "erelong/futures/internal/bodies.h"
-#include "erelong/futures/internal/dispatch.h"
-#include "erelong/futures/internal/promise_state.h"
-#include "erelong/futures/internal/stage.h"
+#include "erelong/futures/internal/chain/any_future.h"
+#include "erelong/futures/internal/chain/bodies.h"
+#include "erelong/futures/internal/chain/dispatch.h"
+#include "erelong/futures/internal/chain/promise_state.h"
+#include "erelong/futures/internal/chain/stage.h"
+#include "erelong/futures/internal/request/borrows.h"
 #include "erelong/futures/result.h"  // IWYU pragma: export
 
 namespace erelong {
@@ -152,22 +154,23 @@ class [[nodiscard(
       return;
     } else if constexpr (std::is_void_v<internal::ReturnOf<
                              Fn, internal::ResultArgument<T>>>) {
+      const bool borrows = internal::MayBorrow(fn);
       auto* terminal = new internal::Terminal<T, std::decay_t<Fn>>(
           std::in_place, std::forward<Fn>(fn));
-      internal::AttachOn(future_.release(), terminal, Trigger::kAlways,
-                         std::move(executor), site);
+      internal::AttachOn(future_.release(), terminal, std::move(executor),
+                         {.borrows = borrows, .last = true, .site = site});
     } else {
-      std::move(*this)
-          .Handle(std::move(executor), std::forward<Fn>(fn), site)
-          .Detach();
+      internal::DetachChain(
+          internal::Access::Release(std::move(*this).Handle(
+              std::move(executor), std::forward<Fn>(fn), site)),
+          internal::HandlerSink());
     }
   }
 
   // Ends the chain, and lets it run. An error goes to the handler of unhandled
   // errors.
   void Detach() && {
-    internal::AttachOn(future_.release(), internal::Sink(), Trigger::kAlways,
-                       Inline());
+    internal::DetachChain(future_.release(), internal::Sink());
   }
 
   // clang-format off
@@ -190,9 +193,9 @@ class [[nodiscard(
   // False once the future is consumed. Any other use then stops the program.
   bool valid() const { return future_.valid(); }
 
-  // Consumes the future and waits for its result. On a thread of an executor or
-  // a timer it does not wait: it cancels the work, and fails with
-  // kFailedPrecondition.
+  // Consumes the future and waits for its result. On a pool's or a timer's
+  // thread, a spare thread stands in meanwhile. Where no wait is safe it
+  // cancels the work, fails, and tells the handler of unhandled errors.
   Result<T> BlockingGet() { return future_.BlockingTake().TakeResult<T>(); }
 
  private:
@@ -214,10 +217,12 @@ class [[nodiscard(
   template <typename U, Trigger kTrigger, typename Body, typename Fn>
   Future<U> Append(Executor& executor, Fn&& fn, Site site) {
     // First, so that the future is not consumed if storing `fn` throws.
-    auto* stage = new internal::Stage<kTrigger, Body>(std::in_place,
-                                                      std::forward<Fn>(fn));
+    const bool borrows = internal::MayBorrow(fn);
+    auto* stage =
+        new internal::Stage<kTrigger, Body>(std::forward<Fn>(fn), site);
     return internal::Access::Wrap<U>(internal::AppendStage(
-        future_.release(), stage, kTrigger, std::move(executor), site));
+        future_.release(), stage, std::move(executor),
+        {.trigger = kTrigger, .borrows = borrows, .site = site}));
   }
 
   internal::AnyFuture future_;
@@ -256,6 +261,36 @@ class Promise {
     return state().Settle(internal::Outcome());
   }
 
+  // Hands over `value` if the consumer will take it, and else leaves it alone,
+  // fails the future and returns false. No timeout or race comes between the
+  // two. Should the value still be dropped later, as by a stage that is
+  // cancelled, `give_back(value)` gets it; without one, the loss is reported.
+  template <std::same_as<T> Value, std::invocable<Value>... GiveBack>
+    requires(sizeof...(GiveBack) <= 1)
+  [[nodiscard]] bool Offer(Value& value, GiveBack... give_back) const {
+    if (Reserve()) return Deliver(std::move(value), std::move(give_back)...);
+    Set(internal::AsCancelReason(cancel_reason()));
+    return false;
+  }
+
+  // Offer() in two steps, for a producer that chooses under a lock. Reserve()
+  // runs none of the user's code. After true, the consumer waits for Deliver(),
+  // and any Set() loses. After false, nobody waits: set or drop the promise.
+  [[nodiscard]] bool Reserve() const { return state().Reserve(); }
+
+  // Like Set(), for one who has reserved the promise or is its only producer. A
+  // value that nobody takes, now or later, is given back or reported.
+  template <ResultFor<T> From = T, typename... GiveBack>
+    requires(sizeof...(GiveBack) <= 1) && (std::invocable<GiveBack, T> && ...)
+  bool Deliver(From&& result, GiveBack... give_back) const {
+    auto outcome = internal::Outcome::Of<T>(std::forward<From>(result));
+    if constexpr (!std::is_void_v<T>) {
+      if (outcome.ok())
+        outcome = internal::Offer<T>(outcome, std::move(give_back)...);
+    }
+    return state().Settle(outcome, /*reserved=*/true);
+  }
+
   // Calls `fn(reason)`, or `fn()`, at most once, when the result is no longer
   // wanted: on the cancelling thread, or here if that has happened already. It
   // may overlap Set(), so it must own what it touches. Completion destroys it.
@@ -290,8 +325,9 @@ class Promise {
 
 template <FutureValue T>
 inline std::pair<Promise<T>, Future<T>> MakePromise() {
-  auto* state = new internal::PromiseState;
-  return {Promise<T>(state), internal::Access::Wrap<T>(internal::Begin(state))};
+  auto* state = internal::PromiseState::Make();
+  return {Promise<T>(state),
+          internal::Access::Wrap<T>(internal::Chain::Of(state))};
 }
 
 // A future that is complete already, with a value or a Result.
@@ -320,10 +356,11 @@ FutureOf<Fn> Async(
   using T = internal::ValueOf<FutureOf<Fn>>;
   using Body = internal::BodyOf<T, internal::ValueArgument<void>, Fn>;
   constexpr auto kTrigger = internal::Trigger::kStart;
-  auto* stage =
-      new internal::Stage<kTrigger, Body>(std::in_place, std::forward<Fn>(fn));
+  const bool borrows = internal::MayBorrow(fn);
+  auto* stage = new internal::Stage<kTrigger, Body>(std::forward<Fn>(fn), site);
   return internal::Access::Wrap<T>(internal::AppendStage(
-      internal::Chain::Ready({}), stage, kTrigger, std::move(executor), site));
+      internal::Chain::Ready({}), stage, std::move(executor),
+      {.trigger = kTrigger, .borrows = borrows, .site = site}));
 }
 
 }  // namespace erelong

@@ -17,6 +17,7 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <ranges>
 #include <source_location>
@@ -24,16 +25,11 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "erelong/futures/coroutine.h"
+#include "erelong/futures/borrow.h"
+#include "erelong/futures/coroutine.h"  // IWYU pragma: export
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/mapping.h"
-
-// g++ 12 warns about any coroutine in a header whose frame holds a lambda's
-// type.
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wsubobject-linkage"
-#endif
+#include "erelong/futures/internal/combining/mapping.h"
+#include "erelong/futures/internal/combining/rounds.h"
 
 namespace erelong {
 
@@ -56,6 +52,31 @@ template <typename Fn>
 using LoopValue =
     typename LoopResult<ValueOf<std::invoke_result_t<Fn&>>>::Value;
 
+template <typename Fn>
+struct LoopSteps {
+  using Step = ValueOf<std::invoke_result_t<Fn&>>;
+  using Result = Future<LoopValue<Fn>>;
+
+  LoopSteps(Executor where, Fn what, std::source_location from)
+      : executor(std::move(where)), site(from), fn(std::move(what)) {}
+
+  Future<Step> Next() {
+    return Async(executor, BorrowingIf(Borrows(fn), std::ref(fn)), site);
+  }
+
+  Result Finish(Step step) const {
+    if constexpr (std::is_void_v<LoopValue<Fn>>) {
+      return step == Repeat::kDone ? Ready() : Result();
+    } else {
+      return step.has_value() ? Ready(*std::move(step)) : Result();
+    }
+  }
+
+  const Executor executor;
+  const std::source_location site;
+  Fn fn;
+};
+
 }  // namespace internal
 
 // A function that yields a Repeat or a std::optional: plain, in a StatusOr or
@@ -69,17 +90,8 @@ template <LoopStep Fn>
 Future<internal::LoopValue<Fn>> Loop(
     Executor executor, Fn fn,
     std::source_location site = std::source_location::current()) {
-  co_await SwitchTo(Inline());
-  while (true) {
-    const absl::Status cancelled = co_await CancelReason();
-    if (!cancelled.ok()) co_await Try(cancelled);
-    auto step = co_await Try(Async(executor, std::ref(fn), site));
-    if constexpr (std::is_void_v<internal::LoopValue<Fn>>) {
-      if (step == Repeat::kDone) co_return;
-    } else {
-      if (step.has_value()) co_return *std::move(step);
-    }
-  }
+  return internal::RunRounds(std::make_shared<internal::LoopSteps<Fn>>(
+      std::move(executor), std::move(fn), site));
 }
 
 // A function that takes an element of `Range`. It is called as const, since
@@ -90,9 +102,9 @@ concept MapsElements =
 
 // Calls `fn(item)` on `executor` for each item, with at most `limit` calls
 // unfinished at a time, and gives the values in input order (a Future<void> if
-// `fn` yields none). Like All(), it fails without waiting for the calls that it
-// cancels. The items are copied first, or moved from a container that is an
-// rvalue.
+// `fn` yields none). Like All(), it fails as soon as one call does, and a
+// coroutine that awaits it waits for the calls that it cancels. The items are
+// copied first, or moved from a container that is an rvalue.
 template <std::ranges::input_range Range, MapsElements<Range> Fn,
           typename Item = std::ranges::range_value_t<Range>,
           typename T = internal::ValueOf<std::invoke_result_t<const Fn&, Item>>>
@@ -109,9 +121,5 @@ Future<internal::VectorOf<T>> MapConcurrent(
 }
 
 }  // namespace erelong
-
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic pop
-#endif
 
 #endif  // ERELONG_FUTURES_LOOP_H_

@@ -49,10 +49,9 @@ void PrintTo(const Future<T>& future, std::ostream* out) {
   const internal::AnyFuture& untyped = internal::ViewUntyped(future);
   if (!internal::PrintState(untyped, *out)) return;
   if constexpr (!std::is_void_v<T>) {
-    internal::VisitValue<T>(
-        untyped.get().tail()->outcome(), [&](const T& value) {
-          *out << " with " << ::testing::PrintToString(value);
-        });
+    internal::VisitValue<T>(untyped.get().Peek(), [&](const T& value) {
+      *out << " with " << ::testing::PrintToString(value);
+    });
   }
 }
 

@@ -1,190 +1,164 @@
 #include "erelong/futures/scope.h"
 
-#include <array>
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <optional>
-#include <utility>
+#include <string_view>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "erelong/base/platform.h"
-#include "erelong/base/spin_lock.h"
 #include "erelong/base/thread_state.h"
-#include "erelong/futures/internal/cancellation.h"
-#include "erelong/futures/internal/membership.h"
-#include "erelong/futures/shared.h"
+#include "erelong/executors/internal/blocking.h"
+#include "erelong/executors/internal/trampoline.h"
+#include "erelong/futures/internal/request/scope_state.h"
+#include "erelong/futures/timeout.h"
 
 namespace erelong {
 namespace internal {
-
-// Counts the calls of Run() whose work has not ended, in shards, so that
-// threads do not contend. It owns itself until it is closed and they have all
-// ended, so a run needs no reference to it.
-class ScopeState {
- public:
-  struct alignas(kCacheLine) Shard {
-    Atomic<uint64_t> state{0};
-    // Its first reference is never released.
-    CancelGroup runs;
-  };
-
-  static std::shared_ptr<ScopeState> Make() {
-    auto scope = std::make_shared<ScopeState>();
-    scope->self_ = scope;
-    // No enclosing scope is to count this promise.
-    const ScopedContext no_context(nullptr);
-    auto [promise, future] = MakePromise<void>();
-    scope->idle_ = std::move(promise);
-    scope->joined_ = Share(std::move(future));
-    return scope;
-  }
-
-  // The shard that counts the new run, or null if the scope is closed. Acq_rel,
-  // here and below: all the work comes before the end of Join().
-  Shard* TryEnter() {
-    Shard& shard = OwnShard();
-    uint64_t state = shard.state.load(std::memory_order_relaxed);
-    do {
-      if ((state & kClosed) != 0) return nullptr;
-    } while (!shard.state.compare_exchange_weak(state, state + kRun,
-                                                std::memory_order_acq_rel,
-                                                std::memory_order_relaxed));
-    return &shard;
-  }
-
-  // This object may be gone when it returns.
-  void Leave(Shard& shard) {
-    if (shard.state.fetch_sub(kRun, std::memory_order_acq_rel) ==
-        kRun + kClosed) {
-      Retire();
-    }
-  }
-
-  void Close() {
-    for (Shard& shard : shards_) {
-      if (shard.state.fetch_or(kClosed, std::memory_order_acq_rel) == 0)
-        Retire();
-    }
-  }
-
-  // Relaxed: for a caller whose own run is counted already.
-  bool closed() {
-    return (OwnShard().state.load(std::memory_order_relaxed) & kClosed) != 0;
-  }
-
-  void Cancel(absl::Status reason) {
-    Cancellation cancellation(AsCancelReason(std::move(reason)));
-    for (Shard& shard : shards_) cancellation.Add(shard.runs);
-    std::move(cancellation).Deliver();
-  }
-
-  Future<void> joined() const { return joined_.future(); }
-
- private:
-  static constexpr size_t kShards = 16;
-  static constexpr uint64_t kClosed = 1;
-  static constexpr uint64_t kRun = 2;
-
-  Shard& OwnShard() { return shards_[ThreadNumber() % kShards]; }
-
-  // Once for each shard, when it is closed and has no run.
-  void Retire() {
-    if (unretired_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-    const std::shared_ptr<ScopeState> self = std::move(self_);
-    idle_.Set();
-  }
-
-  std::array<Shard, kShards> shards_;
-  Atomic<size_t> unretired_{kShards};
-  std::shared_ptr<ScopeState> self_;
-  Promise<void> idle_;
-  SharedFuture<void> joined_;
-};
-
 namespace {
 
-// The context of one Run(). Everything made under it holds a reference, so the
-// work has ended when it is destroyed. It has a group of its own, so that
-// requests do not contend for one.
-class RunContext final : public Context {
+// Whether the calling code is the scope's own work, or was called by that.
+bool IsInside(const ScopeState& scope, bool through_callers) {
+  for (const Frame* frame = CurrentFrame(); frame != nullptr;
+       frame = through_callers ? frame->caller : nullptr) {
+    if (frame->request != nullptr && frame->request->Find(&scope)) return true;
+  }
+  return false;
+}
+
+// Whether the member may still run code that uses the scope's owner.
+bool MayRunCode(Member& member) {
+  const bool skipped = member.cancelled();
+  return (!skipped && member.unstarted()) || member.may_run();
+}
+
+// Inline code may have been called by the very work that it would wait for, or
+// by a cancellation that has yet to reach that work.
+bool StackIsOwn() {
+  const Frame* frame = CurrentFrame();
+  while (frame != nullptr && frame->caller != nullptr) frame = frame->caller;
+  return trampoline.depth == 0 ||
+         (trampoline.depth == 1 && frame != nullptr && frame->whole_task);
+}
+
+// Waits for a scope's code. It owns itself until that has ended.
+class CodeVigil final : private Vigil {
  public:
-  RunContext(ScopeState& scope, ScopeState::Shard& shard)
-      : Context(&scope), entry_{scope, shard}, in_scope_(shard.runs, *group_) {
-    if (settings.group != nullptr) in_outer_.emplace(*settings.group, *group_);
-    settings.group = static_cast<CancelGroup*>(group_.get());
+  // Why the wait was given up, or OK.
+  static absl::Status Keep(std::shared_ptr<ScopeState> scope) {
+    const auto vigil = std::make_shared<CodeVigil>();
+    vigil->scope_ = std::move(scope);
+    vigil->self_ = vigil;
+    if (vigil->Begin()) vigil->Done();
+    RunDeferred();
+    return vigil->done() ? absl::OkStatus() : vigil->Wait();
   }
 
  private:
-  struct Entry {
-    ~Entry() { scope.Leave(shard); }
+  // Acquire pairs with the release in Done().
+  bool done() const { return done_.load(std::memory_order_acquire) != 0; }
 
-    ScopeState& scope;
-    ScopeState::Shard& shard;
-  };
+  absl::Status Wait() {
+    // The work may need something that is only destroyed after the scope.
+    constexpr Nanos kPatience = 10'000'000'000;
+    const BlockingSection section;
+    if (!section.status().ok()) return section.status();
+    if (World* world = thread_state.world) {
+      return world->RunUntil([this] { return done(); });
+    }
+    const Nanos end = MonotonicNow() + kPatience;
+    while (!done() && MonotonicNow() < end) WaitWhile(done_, 0, end);
+    return done() ? absl::OkStatus()
+                  : absl::DeadlineExceededError("it waited for ten seconds");
+  }
 
-  // First, since it keeps the shard alive for `in_scope_`.
-  const Entry entry_;
-  const SourceRef group_{new CancelGroup};
-  Enrollment in_scope_;
-  std::optional<Enrollment> in_outer_;
+  void Look() noexcept override {
+    scope_->ForEach([this](Member& member) {
+      if (MayRunCode(member)) WaitFor(member);
+    });
+  }
+
+  void Done() noexcept override {
+    const std::shared_ptr<CodeVigil> self = std::move(self_);
+    done_.store(1, std::memory_order_release);
+    Wake(&done_);
+  }
+
+  std::shared_ptr<ScopeState> scope_;
+  std::shared_ptr<CodeVigil> self_;
+  Atomic<uint32_t> done_{0};
 };
 
-// The innermost run of `scope` that the calling thread is part of, or null.
-const Context* CurrentRun(const ScopeState& scope) {
-  const Context* context = thread_state.context;
-  return context != nullptr ? context->Find(&scope) : nullptr;
+void AwaitOrReportCode(const std::shared_ptr<ScopeState>& scope) {
+  const bool inside = IsInside(*scope, /*through_callers=*/true);
+  const absl::Status waited =
+      inside || !StackIsOwn()
+          ? absl::FailedPreconditionError(inside ? "its own work destroyed it"
+                                                 : "inline code cannot wait")
+          : CodeVigil::Keep(scope);
+  if (waited.ok()) return;
+  std::vector<std::source_location> sites;
+  scope->ForEach([&](Member& member) {
+    if (MayRunCode(member)) sites.push_back(member.site);
+  });
+  // Work that destroys its own scope knows that it is still running.
+  if (sites.size() <= (inside ? 1 : 0)) return;
+  ReportUnhandledError(absl::FailedPreconditionError(absl::StrCat(
+      "a Scope was destroyed before its work had ended (", waited.message(),
+      "); await Join() first. The work:", DescribeSites(std::move(sites)))));
 }
 
-// The context for a new run, or null if the scope is closed.
-Context::Ref ContextForRun(ScopeState& scope) {
-  // Work that the scope counts and cancels already stays in its run, so a run
-  // that starts its own successor piles up no contexts.
-  const Context* run = CurrentRun(scope);
-  if (run != nullptr && run->settings.group == CurrentGroup()) {
-    return scope.closed() ? nullptr : Context::Current();
-  }
-  ScopeState::Shard* shard = scope.TryEnter();
-  return Context::Ref(shard != nullptr ? new RunContext(scope, *shard)
-                                       : nullptr);
+absl::Status JoinFromInside(std::string_view method) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      method,
+      " was called by the scope's own work, and would wait for itself"));
 }
 
 }  // namespace
+
+absl::Status ScopePart::Apply(Request& request) {
+  return state_ != nullptr ? request.Enter(state_->OwnShard(), member_)
+                           : absl::OkStatus();
+}
+
 }  // namespace internal
+
+// The methods copy `state_`, since the code that they run may destroy the
+// scope.
 
 Scope::Scope() : state_(internal::ScopeState::Make()) {}
 
 Scope::~Scope() {
   state_->Cancel(absl::CancelledError("scope destroyed"));
   state_->Close();
+  internal::AwaitOrReportCode(state_);
 }
 
 void Scope::Cancel(absl::Status reason) {
-  // A hook may destroy this scope.
-  const std::shared_ptr<internal::ScopeState> state = state_;
-  state->Cancel(std::move(reason));
+  std::shared_ptr(state_)->Cancel(std::move(reason));
 }
 
 Future<void> Scope::Join() {
-  if (internal::CurrentRun(*state_) != nullptr) {
-    return Failed(
-        absl::FailedPreconditionError("Join() was called by the scope's own "
-                                      "work, and would wait for itself"));
+  if (internal::IsInside(*state_, /*through_callers=*/false)) {
+    return Failed(internal::JoinFromInside("Join()"));
   }
-  // What waits for an earlier Join() may destroy this scope.
-  const std::shared_ptr<internal::ScopeState> state = state_;
-  state->Close();
-  return state->joined();
+  return std::shared_ptr(state_)->Join();
 }
 
-absl::StatusOr<const internal::Context*> Scope::Enter() {
-  internal::Context::Ref context = internal::ContextForRun(*state_);
-  if (context == nullptr) {
-    return absl::UnavailableError("the scope is closed: Join() was called");
+Future<void> Scope::Shutdown(TimeLimit grace, std::source_location site) {
+  if (internal::IsInside(*state_, /*through_callers=*/false)) {
+    return Failed(internal::JoinFromInside("Shutdown()"));
   }
-  const internal::CancelGroup& group = *context->settings.group;
-  if (group.cancelled()) return group.reason();
-  return context.release();
+  return Shield([state = state_, grace, site] {
+    return Within(state->Join(), grace, site)
+        .Recover(
+            Inline(),
+            [state](const absl::Status& /*overdue*/) {
+              state->Cancel(absl::CancelledError("the scope is shutting down"));
+              return state->Join();
+            },
+            site);
+  });
 }
 
 }  // namespace erelong

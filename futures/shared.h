@@ -20,7 +20,7 @@
 #include <utility>
 
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/share_state.h"
+#include "erelong/futures/internal/combining/share_state.h"
 
 namespace erelong {
 

@@ -10,17 +10,38 @@
 #define ERELONG_FUTURES_TIMEOUT_H_
 
 #include <concepts>
+#include <memory>
 #include <source_location>
 #include <utility>
 
+#include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/call.h"
-#include "erelong/futures/internal/time_context.h"
-#include "erelong/futures/internal/timeout_source.h"
+#include "erelong/futures/internal/request/call.h"
+#include "erelong/futures/internal/request/deadline_request.h"
+#include "erelong/futures/internal/request/lender.h"
+#include "erelong/futures/internal/request/loan.h"
+#include "erelong/futures/internal/request/request.h"
+#include "erelong/futures/internal/request/timeout_source.h"
 #include "erelong/timers/deadline.h"  // IWYU pragma: export
 #include "erelong/timers/timer.h"
 
 namespace erelong {
+namespace internal {
+
+struct TimerPart {
+  explicit TimerPart(const Timer& given) : timer(given.core()) {}
+
+  Binding binding() const { return {&kTimerKey, nullptr}; }
+  absl::Status Apply(Request& request) const {
+    request.inherited().timer = timer.get();
+    return absl::OkStatus();
+  }
+
+  const std::shared_ptr<TimerCore> timer;
+};
+
+}  // namespace internal
 
 // The result of `future`, or kDeadlineExceeded if `limit` passes first. A
 // result that is there already wins, even over a limit of zero.
@@ -69,6 +90,12 @@ inline Deadline CurrentDeadline() {
   return Deadline::FromNanos(internal::CurrentDeadlineNanos());
 }
 
+// The current deadline, less `reserve`. As the limit of a part of a request, it
+// keeps that much time back for what follows.
+inline Deadline AllBut(absl::Duration reserve) {
+  return CurrentDeadline() - reserve;
+}
+
 // Within() around `fn()`, whose work also sees the deadline: Async() and the
 // policies do not start after it, and adapters put the rest on the wire. Nested
 // deadlines keep the earliest. Stages attached outside `fn` are unaffected.
@@ -76,30 +103,35 @@ template <Nullary Fn>
 FutureOf<Fn> WithDeadline(
     TimeLimit limit, Fn&& fn,
     std::source_location site = std::source_location::current()) {
-  const internal::Span span = internal::SpanWithinCurrentDeadline(limit);
-  auto work = internal::CallUnder(internal::NewDeadlineContext(span.end),
-                                  std::forward<Fn>(fn));
-  return internal::Access::Wrap<internal::ValueOf<FutureOf<Fn>>>(
-      internal::StartTimeout(internal::Access::Release(std::move(work)), span,
-                             site));
+  return internal::MakeCall<internal::DeadlineRequest>(
+      {.site = site}, {limit, site}, std::forward<Fn>(fn));
 }
 
 // Calls `fn` free of the caller's deadline and cancellation, a scope's
 // included. The scope still waits for it. If its future is dropped, the work
 // goes on, and an error goes to the handler of unhandled errors.
 template <Nullary Fn>
-FutureOf<Fn> Shield(Fn&& fn) {
+FutureOf<Fn> Shield(
+    Fn&& fn, std::source_location site = std::source_location::current()) {
+  const internal::Lender* lender = internal::CurrentLender();
+  const uint32_t borrowers = lender != nullptr ? lender->borrowers() : 0;
+  FutureOf<Fn> future = internal::MakeCall(
+      {.relation = internal::Request::Relation::kShielded, .site = site}, {},
+      std::forward<Fn>(fn));
+  if (lender == nullptr || lender->borrowers() == borrowers) return future;
+  // Cancellation will not show on the borrowers, so the shield stands for them.
   return internal::Access::Wrap<internal::ValueOf<FutureOf<Fn>>>(
-      internal::Shielded(internal::Access::Release(internal::CallUnder(
-          internal::NewShieldContext(), std::forward<Fn>(fn)))));
+      internal::AsBorrower(internal::Access::Release(std::move(future)), site));
 }
 
 // Calls `fn`, whose timeouts and those of its stages use `timer`. If the timer
 // is destroyed first, they fail with kUnavailable.
 template <Nullary Fn>
-FutureOf<Fn> WithTimer(const Timer& timer, Fn&& fn) {
-  return internal::CallUnder(internal::NewTimerContext(timer),
-                             std::forward<Fn>(fn));
+FutureOf<Fn> WithTimer(
+    const Timer& timer, Fn&& fn,
+    std::source_location site = std::source_location::current()) {
+  return internal::MakeCall<internal::Request, internal::TimerPart>(
+      {.site = site}, {}, std::forward<Fn>(fn), timer);
 }
 
 }  // namespace erelong

@@ -1,5 +1,6 @@
 #include "erelong/futures/trace.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <deque>
@@ -12,7 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/spin_lock.h"
-#include "erelong/futures/internal/dispatch.h"
+#include "erelong/futures/internal/request/recorder.h"
 
 namespace erelong {
 namespace internal {
@@ -36,9 +37,12 @@ class TraceLog final : public StageRecorder {
   explicit TraceLog(size_t capacity) : capacity_(capacity) {}
 
   void Add(const Record& record) noexcept override {
-    Event event = {record.site,    std::string(record.executor),
-                   gettid(),       record.queued,
-                   record.started, record.ended};
+    Event event = {record.site,
+                   std::string(record.executor),
+                   static_cast<pid_t>(syscall(SYS_gettid)),
+                   record.queued,
+                   record.started,
+                   record.ended};
     const std::lock_guard lock(lock_);
     if (events_.size() < capacity_) {
       events_.push_back(std::move(event));
@@ -65,17 +69,12 @@ class TraceLog final : public StageRecorder {
   size_t dropped_ = 0;
 };
 
+absl::Status TracePart::Apply(Request& request) const {
+  request.inherited().recorder = log.get();
+  return absl::OkStatus();
+}
+
 namespace {
-
-class TraceContext final : public Context {
- public:
-  explicit TraceContext(std::shared_ptr<TraceLog> log) : log_(std::move(log)) {
-    settings.recorder = log_.get();
-  }
-
- private:
-  const std::shared_ptr<TraceLog> log_;
-};
 
 // JSON's escapes are C's, but for \x and \'.
 std::string Escaped(std::string_view text) {
@@ -91,10 +90,6 @@ double Micros(Nanos time) { return static_cast<double>(time) / 1e3; }
 
 Trace::Trace(TraceOptions options)
     : log_(std::make_shared<internal::TraceLog>(options.max_stages)) {}
-
-const internal::Context* Trace::NewContext() const {
-  return new internal::TraceContext(log_);
-}
 
 std::string Trace::ToJson() const {
   using internal::Escaped;

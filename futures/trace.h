@@ -13,16 +13,28 @@
 
 #include <cstddef>
 #include <memory>
+#include <source_location>
 #include <string>
 #include <utility>
 
-#include "erelong/base/context.h"
+#include "absl/status/status.h"
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/call.h"
+#include "erelong/futures/internal/request/call.h"
 
 namespace erelong {
 namespace internal {
+
 class TraceLog;
+
+struct TracePart {
+  explicit TracePart(std::shared_ptr<TraceLog> given) : log(std::move(given)) {}
+
+  Binding binding() const { return {&kRecorderKey, nullptr}; }
+  absl::Status Apply(Request& request) const;
+
+  const std::shared_ptr<TraceLog> log;
+};
+
 }  // namespace internal
 
 struct TraceOptions {
@@ -37,8 +49,10 @@ class Trace {
   // Calls `fn`, and records the stages that it starts, and that those start.
   // The work may outlive the trace.
   template <Nullary Fn>
-  FutureOf<Fn> Run(Fn&& fn) const {
-    return internal::CallUnder(NewContext(), std::forward<Fn>(fn));
+  FutureOf<Fn> Run(Fn&& fn, std::source_location site =
+                                std::source_location::current()) const {
+    return internal::MakeCall<internal::Request, internal::TracePart>(
+        {.site = site}, {}, std::forward<Fn>(fn), log_);
   }
 
   // The stages that have ended, in the Trace Event format. Each is named for
@@ -47,8 +61,6 @@ class Trace {
   std::string ToJson() const;
 
  private:
-  const internal::Context* NewContext() const;
-
   const std::shared_ptr<internal::TraceLog> log_;
 };
 

@@ -20,6 +20,7 @@
 #include "erelong/base/context.h"
 #include "erelong/base/thread_state.h"
 #include "erelong/timers/deadline.h"
+#include "erelong/timers/internal/timer_context.h"
 #include "erelong/timers/manual_clock.h"
 #include "erelong/timers/timer.h"
 #include "gmock/gmock.h"
@@ -103,8 +104,8 @@ TEST(DeadlineTest, ArithmeticSaturates) {
 
 TEST(DeadlineTest, ReadsTheTimerOfItsContext) {
   ManualClock clock;
-  internal::Context context;
-  context.settings.timer = clock.timer().core().get();
+  internal::TimerContext context;
+  context.timer = clock.timer().core().get();
   const internal::ScopedContext scope(&context);
   const Deadline deadline = Deadline::After(absl::Seconds(1));
   clock.Advance(absl::Seconds(1) - absl::Nanoseconds(1));

@@ -24,7 +24,18 @@ void LetCallersIn() {
   for (int attempt = 0; attempt < kSpins; ++attempt) Backoff(attempt);
 }
 
+// Where the task that a batch is running leaves the tasks that follow from it.
+constinit thread_local TaskList* next_in_batch = nullptr;
+
 }  // namespace
+
+void RunNextOnTimer(TaskList tasks) {
+  // Any deeper, the caller is a task's own code, which may go on to block.
+  if (next_in_batch != nullptr && trampoline.depth == 1) {
+    return next_in_batch->Splice(tasks);
+  }
+  while (TaskNode* task = tasks.PopFront()) RunInline(task);
+}
 
 Driver::Driver(DriverOptions options, Poll poll)
     : options_(std::move(options)),
@@ -142,11 +153,22 @@ bool Driver::RunBatch(Lock& lock) {
     }
     ++tasks_begun_;
     lock.unlock();
+    TaskList next;
     {
       const InlineFrame frame;
+      TaskList* const outer = std::exchange(next_in_batch, &next);
       task->Run();
+      next_in_batch = outer;
     }
     lock.lock();
+    if (leader_ == ThreadNumber()) {
+      next.Splice(batch_);
+      batch_.Splice(next);
+    } else if (!next.empty()) {
+      lock.unlock();
+      RunNextOnTimer(std::move(next));
+      lock.lock();
+    }
   }
   return false;
 }

@@ -119,6 +119,11 @@ class Driver final : public std::enable_shared_from_this<Driver>,
   Nanos next_look_ = 0;
 };
 
+// Runs `tasks` once the calling task has returned, ahead of the rest of its
+// batch, so that a standby takes them over if one blocks. On a thread that is
+// not running a batch, runs them now.
+void RunNextOnTimer(TaskList tasks);
+
 }  // namespace erelong::internal
 
 #endif  // ERELONG_TIMERS_INTERNAL_DRIVER_H_

@@ -78,8 +78,14 @@ TimerEntry* Shard::TakeNext(Nanos now, Nanos limit) {
             : wheel_;
     const Nanos event = wheel.NextEvent();
     if (event == kNever || event > limit) return nullptr;
-    if (WheelNode* node = wheel.PopDue(event)) return &Fire(*node, now);
-    wheel.Advance(event, std::numeric_limits<int64_t>::max());
+    WheelNode* node = wheel.PopDue(event);
+    if (node == nullptr) {
+      wheel.Advance(event, std::numeric_limits<int64_t>::max());
+    } else if (static_cast<TimerEntry*>(node)->YieldToTies()) {
+      wheel.Insert(*node, node->deadline());
+    } else {
+      return &Fire(*node, now);
+    }
   }
 }
 

@@ -15,7 +15,6 @@
 #include "absl/base/no_destructor.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "erelong/base/context.h"
 #include "erelong/base/fork.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/spin_lock.h"
@@ -23,6 +22,7 @@
 #include "erelong/executors/internal/task_node.h"
 #include "erelong/timers/internal/driver.h"
 #include "erelong/timers/internal/shard.h"
+#include "erelong/timers/internal/timer_context.h"
 #include "erelong/timers/internal/timer_entry.h"  // IWYU pragma: export
 
 namespace erelong {
@@ -49,9 +49,12 @@ class TimerCore {
   }
 
   // If this returns OK, `entry` expires unless it is cancelled, perhaps before
-  // the call returns. With a deadline of kNever it waits for Close().
+  // the call returns. With a deadline of kNever it waits for Close(). Of
+  // entries with one deadline, those of a lower `rank` expire first.
   [[gnu::always_inline]] absl::Status Schedule(TimerEntry& entry,
-                                               Nanos deadline) {
+                                               Nanos deadline, int rank = 0) {
+    // A manual clock would show these nanoseconds, so it uses YieldToTies().
+    if (driver_ && deadline < kNever - rank) deadline += rank;
     // Relaxed: the driver's own lock publishes its state.
     if (started_in_.load(std::memory_order_relaxed) != fork_generation)
         [[unlikely]] {
@@ -128,10 +131,8 @@ inline const std::shared_ptr<TimerCore>& ProcessTimer() {
 
 // The timer that the calling code should wait on and read the time from.
 inline TimerCore& CurrentTimer() {
-  const Context* context = thread_state.context;
-  if (context != nullptr && context->settings.timer != nullptr) {
-    return *context->settings.timer;
-  }
+  const auto* context = static_cast<const TimerContext*>(thread_state.context);
+  if (context != nullptr && context->timer != nullptr) return *context->timer;
   if (thread_state.world != nullptr) [[unlikely]] {
     return thread_state.world->timer();
   }

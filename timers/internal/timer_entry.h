@@ -27,6 +27,10 @@ class TimerEntry : private WheelNode {
   // Where the wait began. Called under a lock, while the entry is pending.
   virtual std::source_location site() const = 0;
 
+  // For a manual clock, under a lock: whether to let the other entries of the
+  // same instant go first. True as many times as the rank that it was given.
+  virtual bool YieldToTies() { return false; }
+
   Nanos deadline() const { return WheelNode::deadline(); }
 
  protected:

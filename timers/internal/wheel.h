@@ -41,7 +41,8 @@ class Wheel {
 
   // Adds `node` in constant time. Returns the time of the event that it needs.
   Nanos Insert(WheelNode& node, Nanos deadline) {
-    node.deadline_ = deadline;
+    // A node that only moves is not written, so its owner may read it.
+    if (node.deadline_ != deadline) node.deadline_ = deadline;
     if (deadline <= recent_.after || deadline > recent_.until) [[unlikely]] {
       recent_ = ClaimPlace(deadline);
     }

@@ -10,10 +10,10 @@
 #include "boost/asio/dispatch.hpp"
 #include "boost/system/system_error.hpp"
 #include "erelong/adapters/asio/status.h"
-#include "erelong/base/context.h"
 #include "erelong/executors/internal/backend.h"
 #include "erelong/executors/internal/guard.h"
 #include "erelong/executors/internal/refusals.h"
+#include "erelong/futures/call.h"
 #include "erelong/futures/timeout.h"
 
 namespace erelong::internal {

@@ -12,8 +12,8 @@
 #include "absl/time/time.h"
 #include "erelong/adapters/grpc/internal/time_left.h"
 #include "erelong/adapters/grpc/status.h"
-#include "erelong/base/context.h"
 #include "erelong/executors/thread_pool.h"
+#include "erelong/futures/call.h"
 #include "erelong/futures/timeout.h"
 #include "grpc/support/time.h"
 

@@ -61,7 +61,7 @@ struct Job {
 
 inline bool HasSucceeded(Future<Opaque>& future) {
   const Chain chain = Access::Untyped(future).get();
-  return chain.ready() && chain.tail()->outcome().ok();
+  return chain.ready() && chain.Peek().ok();
 }
 
 // Observe() on Inline(), for a function that takes only the status and does not
@@ -80,10 +80,10 @@ Future<Opaque> ObserveStatus(Future<Opaque> future, Fn fn) {
     fn(absl::OkStatus());
     return future;
   }
-  return Access::Wrap<Opaque>(AppendStage(
-      Access::Release(std::move(future)),
-      new Stage<Trigger::kAlways, Body>(std::in_place, std::move(fn)),
-      Trigger::kAlways, Inline()));
+  return Access::Wrap<Opaque>(
+      AppendStage(Access::Release(std::move(future)),
+                  new Stage<Trigger::kAlways, Body>(std::move(fn), {}),
+                  Inline(), {.inert = true}));
 }
 
 }  // namespace erelong::internal

@@ -63,7 +63,7 @@ Future<Opaque> Pacer::Admit(const Self& self, Job&& job) {
 
 Future<Opaque> Pacer::Start(const Self& self, Ticks end, Job&& job) {
   // Nothing can stop this call from starting, so its slot needs no way back.
-  if (job.executor == Inline() && thread_state.context == nullptr &&
+  if (job.executor == Inline() && CurrentRequest() == nullptr &&
       !StackIsDeep()) {
     return Async(Inline(), std::move(job.fn), job.site);
   }

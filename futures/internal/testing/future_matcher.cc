@@ -38,7 +38,7 @@ std::optional<Outcome> AwaitOutcome(const AnyFuture& future,
     listener << "because " << waited.message();
     return std::nullopt;
   }
-  return chain.tail()->outcome();
+  return chain.Peek();
 }
 
 bool PrintState(const AnyFuture& future, std::ostream& out) {
@@ -46,8 +46,7 @@ bool PrintState(const AnyFuture& future, std::ostream& out) {
     out << "a consumed future";
   } else if (!future.get().ready()) {
     out << "a pending future";
-  } else if (const Outcome outcome = future.get().tail()->outcome();
-             !outcome.ok()) {
+  } else if (const Outcome outcome = future.get().Peek(); !outcome.ok()) {
     out << "a future that failed with " << outcome.status();
   } else {
     out << "a future that succeeded";
@@ -59,7 +58,7 @@ bool PrintState(const AnyFuture& future, std::ostream& out) {
 bool FailureMatcher::Matches(std::optional<Outcome> outcome) const {
   if (!outcome.has_value() || outcome->ok()) return false;
   // The test has seen the error, so it is not unhandled.
-  outcome->ChooseReporting(Reporting::kNever);
+  outcome->ChooseReporting(WhenUntaken::kKeepQuiet);
   const absl::Status& status = outcome->status();
   return status.code() == code_ &&
          message_.Matches(std::string(status.message()));

@@ -30,6 +30,7 @@ bool PrintState(const AnyFuture& future, std::ostream& out);
 
 template <typename T, typename Visit>
 auto VisitValue(Outcome outcome, Visit visit) {
+  outcome = outcome.View();
   if constexpr (Packed<T>) {
     return visit(Held<T>(outcome).value());
   } else {

@@ -1,0 +1,78 @@
+// Building blocks for a policy: ways to call a function that a user gave.
+//
+//   template <erelong::Nullary Fn>
+//   erelong::FutureOf<Fn> Counted(Gauge& gauge, Fn&& fn) {
+//     return erelong::KeepUntilEnded(gauge.Increment(), std::forward<Fn>(fn));
+//   }
+//
+// Each calls `fn()` before it returns, as a stage would: what `fn` returns or
+// throws becomes a future, and `fn` lives until that future is complete.
+
+#ifndef ERELONG_FUTURES_CALL_H_
+#define ERELONG_FUTURES_CALL_H_
+
+#include <concepts>
+#include <source_location>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "erelong/base/thread_state.h"
+#include "erelong/executors/executor.h"
+#include "erelong/futures/borrow.h"
+#include "erelong/futures/future.h"
+#include "erelong/futures/internal/request/call.h"
+#include "erelong/futures/internal/request/enclosing_requests.h"
+
+namespace erelong {
+
+template <Nullary Fn>
+FutureOf<Fn> CallAsStage(
+    Fn&& fn, std::source_location site = std::source_location::current()) {
+  return internal::MakeCall({.site = site}, {}, std::forward<Fn>(fn));
+}
+
+// Where a coroutine that started here would resume, or Inline() if that would
+// be the default executor.
+inline Executor CurrentExecutor() {
+  const internal::Frame* frame = internal::CurrentFrame();
+  return frame != nullptr && frame->home != nullptr
+             ? *frame->home
+             : Executor(internal::thread_state.executor);
+}
+
+// For a call that was put off: coroutines that `fn` starts resume on `home`, an
+// earlier CurrentExecutor(), and not where `fn` happens to be called.
+template <Nullary Fn>
+FutureOf<Fn> CallFrom(
+    const Executor& home, Fn&& fn,
+    std::source_location site = std::source_location::current()) {
+  return internal::MakeCall({.home = &home, .site = site}, {},
+                            std::forward<Fn>(fn));
+}
+
+// Keeps `object` until the future of `fn` is complete, and all that `fn` gave
+// up on has really ended, as after a timeout or a race, also inside a Scope.
+// Work that is detached or shielded may be meant to run for ever, and does not
+// count. If nothing is left, `object` is destroyed before the consumer hears.
+template <std::move_constructible Object, Nullary Fn>
+FutureOf<Fn> KeepUntilEnded(
+    Object object, Fn&& fn,
+    std::source_location site = std::source_location::current()) {
+  struct Keeping {
+    decltype(auto) operator()() { return std::move(fn)(); }
+
+    Object object;
+    std::decay_t<Fn> fn;
+    bool erelong_borrows = Borrows(fn);
+  };
+  return internal::MakeCall<internal::KeepingRequest>(
+      {.site = site}, {}, Keeping{std::move(object), std::forward<Fn>(fn)});
+}
+
+// kDeadlineExceeded if the current deadline has passed, and else OK.
+inline absl::Status CheckDeadline() { return internal::CheckDeadline(); }
+
+}  // namespace erelong
+
+#endif  // ERELONG_FUTURES_CALL_H_

@@ -1,0 +1,259 @@
+#include "erelong/futures/internal/chain/dispatch.h"
+
+#include <atomic>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "erelong/base/block_pool.h"
+#include "erelong/base/context.h"
+#include "erelong/base/platform.h"
+#include "erelong/executors/internal/backend.h"
+#include "erelong/executors/internal/task_node.h"
+#include "erelong/executors/internal/trampoline.h"
+#include "erelong/futures/internal/chain/cancellation.h"
+#include "erelong/futures/internal/chain/frame.h"
+#include "erelong/futures/internal/chain/shedding.h"
+#include "erelong/futures/internal/request/lender.h"
+#include "erelong/futures/internal/request/recorder.h"
+#include "erelong/futures/internal/request/request.h"
+#include "erelong/futures/internal/request/roster.h"
+
+namespace erelong::internal {
+namespace {
+
+// Attached in place of its target. The chain runs it as a continuation and
+// then, once it has queued itself, the executor runs it as a task.
+class Dispatch : public Continuation,
+                 public TaskNode,
+                 public QueuedStage,
+                 public Pooled {
+ public:
+  Dispatch(Continuation* target, Executor&& executor, Route route)
+      : target_(target),
+        executor_(std::move(executor)),
+        site_(route.site),
+        trigger_(route.trigger) {}
+  virtual ~Dispatch() = default;
+
+  Continuation* Run(Flow& flow) noexcept final {
+    flow.straight_from_promise = false;
+    if (!Triggers(trigger_, flow)) return Skip(flow);
+    if (Recording::IsOn(request(), site_)) arrived_ = MonotonicNow();
+    ExecutorBackend* const backend = executor_.backend();
+    if (backend == nullptr) return Enter(flow, /*whole_task=*/false);
+
+    flow_ = flow;
+    if (trigger_ == Trigger::kAlways) {
+      absl::Status refusal = backend->Enqueue(this, Admission::kUnbounded);
+      if (!refusal.ok()) Abandon(std::move(refusal));
+      return nullptr;
+    }
+    shedder_.OnQueued(backend, site_, request());
+    if (!flow.source->Watch(this)) {
+      YieldCancelReason(flow);
+      return Skip(flow);
+    }
+    absl::Status refusal = backend->Enqueue(this, Admission::kBounded);
+    if (refusal.ok() || !Claim()) return nullptr;
+    Refuse(flow, std::move(refusal));
+    return Skip(flow);
+  }
+
+  void Run() noexcept final {
+    if (trigger_ != Trigger::kAlways && !Claim()) return;
+    Flow flow = flow_;
+    Continuation* next;
+    if (absl::Status late = shedder_.Check(*this, request()); !late.ok()) {
+      Refuse(flow, std::move(late));
+      next = Skip(flow);
+    } else {
+      // Never deferred: the target must run before the executor's call ends.
+      const InlineFrame nested;
+      next = Enter(flow, /*whole_task=*/trampoline.depth == 1);
+    }
+    if (next != nullptr) RunChain(next, flow);
+  }
+
+  void Abandon(absl::Status why) noexcept final {
+    if (trigger_ == Trigger::kAlways) {
+      Refuse(flow_, std::move(why));
+      return executor_.backend()->RunRefused(this);
+    }
+    if (!Claim()) return;
+    Flow flow = flow_;
+    Refuse(flow, std::move(why));
+    if (Continuation* next = Skip(flow)) RunChain(next, flow);
+  }
+
+  bool withdrawn() const noexcept final {
+    return trigger_ != Trigger::kAlways && flow_.source->cancelled();
+  }
+
+  Continuation* Waiter(Nanos& /*deadline*/) noexcept final { return target_; }
+
+ protected:
+  // For a target that belongs to a request or a coroutine.
+  virtual Request* request() const { return nullptr; }
+  virtual void Install(Frame& /*frame*/) {}
+  virtual void Leave() {}
+
+ private:
+  // Takes this object from the queue's side. If it was withdrawn, that is one
+  // of its two owners, and the canceller's task is the other.
+  bool Claim() {
+    if (flow_.source->Unwatch(this)) return true;
+    executor_.backend()->NoteHuskFreed();
+    DisownHusk();
+    return false;
+  }
+
+  void DisownHusk() {
+    // Acq_rel: the other owner's use comes before the deletion.
+    if (!disowned_.exchange(true, std::memory_order_acq_rel)) return;
+    flow_.source->Release();
+    delete this;
+  }
+
+  void Withdraw(Cancellation& cancellation) noexcept final {
+    flow_.source->AddRef();
+    cancellation.Later(NewTask([this] {
+      Flow flow = flow_;
+      ExecutorBackend* const backend = executor_.backend();
+      if (absl::IsDeadlineExceeded(flow.source->reason())) {
+        Shedder::OnExpired(backend, site_, request());
+      }
+      backend->NoteWithdrawn();
+      YieldCancelReason(flow);
+      Continuation* next = static_cast<AnyStage*>(target_)->Finish(flow);
+      Leave();
+      DisownHusk();
+      if (next != nullptr) RunChain(next, flow);
+    }));
+  }
+
+  // The refusal takes the place of the outcome, whose error must not vanish.
+  static void Refuse(Flow& flow, absl::Status why) {
+    const Outcome replaced =
+        std::exchange(flow.outcome, Outcome::Error(std::move(why)));
+    flow.source->cancelled() ? replaced.Discard() : replaced.Report();
+  }
+
+  Continuation* Skip(Flow& flow) {
+    Continuation* next = static_cast<AnyStage*>(target_)->Finish(flow);
+    delete this;
+    return next;
+  }
+
+  Continuation* Enter(Flow& flow, bool whole_task) {
+    Frame frame;
+    frame.source = &flow.source;
+    frame.whole_task = whole_task;
+    Install(frame);
+    Continuation* next;
+    {
+      const ScopedContext scoped(&frame);
+      const Recording recording(frame.request, site_, executor_, arrived_);
+      next = target_->Run(flow);
+      shedder_.OnRun();
+    }
+    delete this;
+    return next;
+  }
+
+  Continuation* const target_;
+  const Executor executor_;
+  Flow flow_ = {};
+  const std::source_location site_;
+  Nanos arrived_ = 0;
+  Shedder shedder_;
+  const Trigger trigger_;
+  Atomic<bool> disowned_{false};
+};
+
+// A dispatch that a request or a coroutine, or both, have on their rosters.
+class EnlistedDispatch final : public Dispatch {
+ public:
+  EnlistedDispatch(Continuation* target, Executor&& executor, Route route,
+                   Source& source, const Frame& frame)
+      : Dispatch(target, std::move(executor), route), source_(NewRef(source)) {
+    const Member::Kind kind = route.inert ? Member::kProducer
+                              : route.trigger == Trigger::kAlways
+                                  ? Member::kCode
+                                  : Member::kUnstarted;
+    if (frame.lender != nullptr && !route.inert) {
+      frame.lender->Lend(loan_, source, kind, route.borrows, route.site);
+    }
+    if (frame.request != nullptr) {
+      member_.Enlist(*frame.request, &source, kind, route.site);
+    }
+  }
+
+ private:
+  Request* request() const override {
+    return static_cast<Request*>(member_.roster());
+  }
+
+  void Install(Frame& frame) override {
+    // Before the target looks at the cancellation flag for the last time.
+    member_.Start();
+    loan_.Start();
+    Request::Install(request(), frame);
+    frame.lender = static_cast<Lender*>(loan_.roster());
+    frame.sees_locals = loan_.borrows;
+  }
+
+  void Leave() override {
+    loan_.Leave();
+    member_.Leave();
+  }
+
+  const SourceRef source_;
+  Member member_;
+  Member loan_;
+};
+
+// Out of line, so that the path without one needs no stack frame.
+[[gnu::noinline]] void AttachDispatch(Chain chain, Continuation* target,
+                                      Executor&& executor,
+                                      Route route) noexcept {
+  const Frame* frame = CurrentFrame();
+  if (frame != nullptr && (frame->request || frame->lender)) {
+    if (route.last && frame->lender != nullptr) chain.source()->NoteDetached();
+    target = new EnlistedDispatch(target, std::move(executor), route,
+                                  *chain.source(), *frame);
+  } else if (executor.backend() != nullptr) {
+    target = new Dispatch(target, std::move(executor), route);
+  }
+  chain.Attach(target);
+}
+
+}  // namespace
+
+void AttachOn(Chain chain, Continuation* target, Executor&& executor,
+              Route route) noexcept {
+  chain = chain.Linked();
+  // RunChain() is inline and has no request, so then there is nothing to add.
+  if (executor.backend() != nullptr || thread_state.context != nullptr) {
+    return AttachDispatch(chain, target, std::move(executor), route);
+  }
+  chain.Attach(target);
+}
+
+Chain AppendStage(Chain chain, AnyStage* stage, Executor&& executor,
+                  Route route) noexcept {
+  chain = chain.Linked();
+  const Chain longer = Chain::Of(chain.source(), stage);
+  AttachOn(chain, stage, std::move(executor), route);
+  return longer;
+}
+
+void DetachChain(Chain chain, Continuation* sink) noexcept {
+  chain = chain.Linked();
+  if (chain.ready() || (!chain.ends_in_stage() &&
+                        chain.source()->kind() == Source::Kind::kIndependent)) {
+    return chain.Attach(sink);
+  }
+  AttachOn(chain, sink, Inline(), {.inert = true, .last = true});
+}
+
+}  // namespace erelong::internal

@@ -1,0 +1,66 @@
+// A function lives until the future that it returned is complete. When the last
+// stage of that future's chain returns a future in turn, the links between them
+// go, so that rounds pile nothing up, and the functions are kept here.
+
+#ifndef ERELONG_FUTURES_INTERNAL_CHAIN_KEPT_FUNCTIONS_H_
+#define ERELONG_FUTURES_INTERNAL_CHAIN_KEPT_FUNCTIONS_H_
+
+#include <cstdint>
+#include <source_location>
+#include <utility>
+
+namespace erelong::internal {
+
+// Tells one function from another: by its type, and where it was attached.
+struct FunctionId {
+  template <typename Fn>
+  static FunctionId Of(std::source_location site) {
+    return {&type_tag<Fn>, site.line(), site.column()};
+  }
+
+  friend bool operator==(FunctionId, FunctionId) = default;
+
+  template <typename Fn>
+  static inline constinit char type_tag = 0;
+
+  const void* type;
+  uint32_t line;
+  uint32_t column;
+};
+
+class KeptFunctions {
+ public:
+  KeptFunctions() = default;
+  KeptFunctions(KeptFunctions&& other) noexcept
+      : shielded(other.shielded), head_(std::exchange(other.head_, nullptr)) {}
+  ~KeptFunctions() { Clear(); }
+
+  // Keeps a function, outside those that are here. `end(owner)` destroys it.
+  void Add(FunctionId id, void* owner, void (*end)(void*));
+  // Keeps all of `outer`'s, outside those that are here.
+  void Add(KeptFunctions&& outer);
+
+  // If `id` is here, it has started its own next round. That ends its last, and
+  // all the functions that were called in it.
+  void EndRoundOf(FunctionId id);
+
+  // Destroys the functions, from the inside out.
+  void Clear() {
+    if (head_ != nullptr) EndBefore(nullptr);
+  }
+
+  // One of the links that went was a shield.
+  bool shielded = false;
+
+ private:
+  struct Node;
+
+  Node*& End();
+  void EndBefore(const Node* survivor);
+
+  Node* head_ = nullptr;  // The innermost.
+};
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_FUTURES_INTERNAL_CHAIN_KEPT_FUNCTIONS_H_

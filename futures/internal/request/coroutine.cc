@@ -1,0 +1,322 @@
+#include "erelong/futures/internal/request/coroutine.h"
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "erelong/base/thread_state.h"
+#include "erelong/executors/default.h"
+#include "erelong/executors/error_handler.h"
+#include "erelong/executors/internal/trampoline.h"
+#include "erelong/futures/internal/chain/cancellation.h"
+#include "erelong/futures/internal/request/recorder.h"
+#include "erelong/futures/internal/request/request.h"
+
+namespace erelong::internal {
+namespace {
+
+std::string Where(std::source_location site) {
+  return absl::StrCat(site.file_name(), ":", site.line());
+}
+
+bool IsDetached(const Member& loan) {
+  return (loan.source->notes() & Source::kDetached) != 0;
+}
+
+}  // namespace
+
+constinit thread_local size_t newest_frame_bytes = 0;
+
+Coroutine::Coroutine(std::coroutine_handle<> handle, size_t frame_bytes,
+                     bool borrows, std::source_location site)
+    : frame_bytes_(frame_bytes), handle_(handle) {
+  const Frame* caller = CurrentFrame();
+  ExecutorBackend* home = caller != nullptr && caller->home != nullptr
+                              ? caller->home->backend()
+                              : thread_state.executor;
+  if (home != nullptr) {
+    executor_ = Executor(home);
+    has_executor_ = true;
+  }
+  member_.site = site;
+  if (caller != nullptr) {
+    if (caller->lender != nullptr) {
+      caller->lender->Lend(loan_, *this, Member::kCode, borrows, site);
+    }
+    if (caller->request != nullptr) {
+      member_.Enlist(*caller->request, this, Member::kCode, site);
+    }
+    Request::Install(caller->request, frame_);
+    frame_.caller = caller;
+    frame_.home = caller->home;
+  }
+  frame_.lender = this;
+  frame_.source = &self_;
+  frame_.sees_locals = true;
+  Enter();
+}
+
+Coroutine::~Coroutine() = default;
+
+bool Coroutine::Holds(const void* object) const {
+  // What a borrower reaches may be any of its lenders' locals.
+  return loan_.borrows ||
+         reinterpret_cast<uintptr_t>(object) -
+                 reinterpret_cast<uintptr_t>(handle_.address()) <
+             frame_bytes_;
+}
+
+void Coroutine::Enter() {
+  interrupted_ = std::exchange(thread_state.context, &frame_);
+}
+
+void Coroutine::Exit() {
+  recording_.reset();
+  thread_state.context = interrupted_;
+}
+
+void Coroutine::ChooseExecutor() {
+  if (!std::exchange(has_executor_, true)) executor_ = DefaultExecutor();
+}
+
+bool Coroutine::Await(Chain chain, Outcome& outcome, bool ends_on_failure,
+                      std::source_location site) noexcept {
+  awaited_ = &outcome;
+  ends_on_failure_ = ends_on_failure;
+  wait_site_ = site;
+  if (!chain.ready()) {
+    ChooseExecutor();
+    Exit();
+    Follow(chain.source());
+    chain.Attach(this);
+    return true;
+  }
+  Flow flow = chain.Linked().TakeFlow();
+  if (Receive(flow, /*waited=*/false) && !BorrowersHaveEnded()) return true;
+  if (step_ == Step::kResume) return false;
+  Unwind();
+  return true;
+}
+
+bool Coroutine::SwitchTo(Executor&& executor, Outcome& outcome,
+                         std::source_location site) noexcept {
+  executor_ = std::move(executor);
+  has_executor_ = true;
+  if (executor_.backend() == nullptr) return false;
+  awaited_ = &outcome;
+  ends_on_failure_ = false;
+  wait_site_ = site;
+  Deliver(Outcome(), /*ignores_cancellation=*/true);
+  Exit();
+  Schedule();
+  return true;
+}
+
+Continuation* Coroutine::Run(Flow& flow) noexcept {
+  if (step_ == Step::kCleanUp) {
+    // A cleanup's error replaces a value, but not another error.
+    Outcome outcome = LeaveChain(flow, nullptr);
+    if (!outcome.ok() && result_.ok()) std::swap(outcome, result_);
+    outcome.Report();
+  } else {
+    Unfollow(flow.source);
+    if (Receive(flow, /*waited=*/true) && !Begin()) return nullptr;
+  }
+  Schedule();
+  return nullptr;
+}
+
+Continuation* Coroutine::Waiter(Nanos& /*deadline*/) noexcept {
+  return step_ == Step::kCleanUp ? nullptr : Link::next();
+}
+
+bool Coroutine::Receive(Flow& flow, bool waited) {
+  const uint32_t notes = flow.source->notes();
+  const bool ignores = cancelled() && (waited || !flow.outcome.ok()) &&
+                       flow.source->kind() != Kind::kShield;
+  Deliver(LeaveChain(flow, nullptr), ignores);
+  if (((notes & kGaveUp) == 0 && !dropped()) || !has_lent()) [[likely]] {
+    return false;
+  }
+  ForgetDrops();
+  joins_ = (notes & kJoined) != 0;
+  return true;
+}
+
+void Coroutine::Deliver(Outcome outcome, bool ignores_cancellation) {
+  if (ends_on_failure_ && !outcome.ok()) {
+    SetResult(outcome);
+    step_ = Step::kUnwind;
+  } else if (ignores_cancellation && cancelled() &&
+             ++ignored_waits_ > kMaxIgnoredWaits) [[unlikely]] {
+    outcome.Discard();
+    ReportUnhandledError(absl::FailedPreconditionError(absl::StrCat(
+        "a cancelled coroutine went on from ", kMaxIgnoredWaits,
+        " waits, and was ended at ", Where(wait_site_),
+        ": check each wait's result, or Shield() what must go on")));
+    SetResult(Outcome::Error(reason()));
+    step_ = Step::kUnwind;
+  } else {
+    *awaited_ = outcome;
+  }
+}
+
+void Coroutine::Schedule() {
+  if (Recording::IsOn(frame_.request, wait_site_)) queued_ = MonotonicNow();
+  ExecutorBackend* const backend = executor_.backend();
+  if (backend == nullptr) return Proceed(/*whole_task=*/false);
+  absl::Status refusal = backend->Enqueue(this, Admission::kUnbounded);
+  if (!refusal.ok()) Abandon(std::move(refusal));
+}
+
+void Coroutine::Run() noexcept {
+  const InlineFrame nested;
+  Proceed(/*whole_task=*/trampoline.depth == 1);
+}
+
+void Coroutine::Abandon(absl::Status why) noexcept {
+  if (step_ == Step::kResume) {
+    const Outcome replaced = std::exchange(*awaited_, {});
+    cancelled() ? replaced.Discard() : replaced.Report();
+    Deliver(Outcome::Error(std::move(why)), /*ignores_cancellation=*/false);
+  }
+  executor_.backend()->RunRefused(this);
+}
+
+void Coroutine::Proceed(bool whole_task) {
+  frame_.caller = nullptr;
+  frame_.home = nullptr;
+  frame_.whole_task = whole_task;
+  if (Recording::IsOn(frame_.request, wait_site_)) [[unlikely]] {
+    recording_ = std::make_unique<Recording>(frame_.request, wait_site_,
+                                             executor_, queued_);
+  }
+  Enter();
+  switch (step_) {
+    case Step::kResume:
+      return handle_.resume();
+    case Step::kUnwind:
+      return Unwind();
+    case Step::kDestroy:
+      return Destroy();
+    case Step::kCleanUp:
+      return CleanUp();
+  }
+}
+
+template <typename Visit>
+void Coroutine::ForEachBorrower(Visit visit) {
+  const std::lock_guard lock(lock_);
+  members_.ForEachWhile([&](Member& loan) {
+    if (loan.borrows) visit(loan);
+    return loan.borrows;
+  });
+}
+
+void Coroutine::Look() noexcept {
+  const std::lock_guard lock(lock_);
+  members_.ForEachWhile([this](Member& loan) {
+    if (!loan.borrows && !joins_) return false;
+    if (loan.cancelled() && !IsDetached(loan) &&
+        (loan.borrows || !loan.source->abandoned()) && loan.may_run()) {
+      WaitFor(loan);
+    }
+    return true;
+  });
+}
+
+bool Coroutine::BorrowersHaveEnded() {
+  bool found = joins_;
+  ForEachBorrower([&](const Member& loan) { found |= loan.cancelled(); });
+  if (!found) return true;
+  ChooseExecutor();
+  Exit();
+  if (!Begin()) return false;
+  Enter();
+  return true;
+}
+
+void Coroutine::Unwind() {
+  step_ = Step::kDestroy;
+  joins_ = false;
+  if (borrowers() != 0) {
+    // Their futures are about to go with the locals, which would be too late.
+    Cancellation cancellation(
+        absl::CancelledError("the coroutine that it borrows from has failed"),
+        /*abandons=*/true);
+    ForEachBorrower([&](const Member& loan) {
+      if (!IsDetached(loan)) cancellation.Add(*loan.source);
+    });
+    cancellation.Deliver();
+    if (!BorrowersHaveEnded()) return;
+  }
+  Destroy();
+}
+
+void Coroutine::Return() noexcept {
+  if (!has_result_) [[unlikely]] {
+    SetResult(Outcome::Error(absl::InternalError(
+        absl::StrCat("the coroutine at ", Where(member_.site),
+                     " ran off its end without a co_return"))));
+  }
+  step_ = Step::kDestroy;
+  joins_ = false;
+  if (dropped() && borrowers() != 0) [[unlikely]] {
+    ReportBorrowers();
+    // They may also use its parameters, and what it borrows in turn.
+    if (!BorrowersHaveEnded()) return;
+  }
+  Destroy();
+}
+
+void Coroutine::ReportBorrowers() {
+  std::vector<std::source_location> sites;
+  ForEachBorrower([&](Member& loan) {
+    if (loan.cancelled() && !IsDetached(loan) && loan.may_run()) {
+      sites.push_back(loan.site);
+    }
+  });
+  if (sites.empty()) return;
+  ReportUnhandledError(absl::FailedPreconditionError(absl::StrCat(
+      "the coroutine at ", Where(member_.site),
+      " destroyed its locals while work that may borrow them was running; "
+      "await that work before it returns:",
+      DescribeSites(std::move(sites)))));
+}
+
+void Coroutine::Destroy() {
+  handle_.destroy();
+  step_ = Step::kCleanUp;
+  frame_.lender = nullptr;
+  CleanUp();
+}
+
+void Coroutine::CleanUp() {
+  if (cleanups_ != nullptr) [[unlikely]] {
+    const Chain chain =
+        std::unique_ptr<Cleanup>(std::exchange(cleanups_, cleanups_->next))
+            ->Start();
+    if (!chain.ready()) ChooseExecutor();
+    Exit();
+    return chain.Linked().Attach(this);
+  }
+  Exit();
+  if (has_lent()) {
+    // Work that it started may outlive it, and needs its roster.
+    AddRef();
+    if (Close()) Release();
+  }
+  // A future that is kept must not keep the executor.
+  executor_ = Inline();
+  loan_.Leave();
+  member_.Leave();
+  Complete(result_);
+}
+
+void Coroutine::Drained(bool /*idle*/, bool empty) noexcept {
+  if (empty) Release();
+}
+
+}  // namespace erelong::internal

@@ -1,0 +1,77 @@
+#include "erelong/futures/internal/request/enclosing_requests.h"
+
+#include "absl/status/status.h"
+#include "erelong/futures/internal/chain/cancellation.h"
+
+namespace erelong::internal {
+
+Chain JoiningRequest::Start(Chain work) {
+  return Request::Start(work.Linked());
+}
+
+Continuation* JoiningRequest::Run(Flow& flow) noexcept {
+  ForgetWork();
+  // All that was given up on will have ended, so no note is passed on.
+  outcome_ = LeaveChain(flow, nullptr);
+  if (!outcome_.ok()) {
+    Cancellation cancellation(
+        absl::CancelledError("the function of WithScope() failed"),
+        /*abandons=*/false);
+    Stop(cancellation, /*depth=*/1);
+    cancellation.Deliver();
+  }
+  call_.Leave();
+  return nullptr;
+}
+
+Continuation* JoiningRequest::Commit(bool& /*refused*/) noexcept {
+  return nullptr;
+}
+
+Continuation* JoiningRequest::StepAside(Flow& /*flow*/,
+                                        KeptFunctions& /*kept*/) noexcept {
+  return nullptr;
+}
+
+void JoiningRequest::Interrupt(Cancellation& cancellation) noexcept {
+  Stop(cancellation, /*depth=*/1);
+}
+
+void JoiningRequest::Drained(bool idle, bool empty) noexcept {
+  if (empty) DestroyFunction();
+  Request::Drained(idle, empty);
+  // The chain's reference is still there, since nothing is published.
+  if (empty) Complete(outcome_);
+}
+
+Chain KeepingRequest::Start(Chain work) {
+  if (!work.immediate()) return Request::Start(work);
+  if (Begin()) Done();
+  Release();
+  return work;
+}
+
+Continuation* KeepingRequest::Run(Flow& flow) noexcept {
+  ForgetWork();
+  const Outcome outcome = LeaveChain(flow, this);
+  if (Begin()) Done();
+  return Publish(outcome);
+}
+
+Continuation* KeepingRequest::StepAside(Flow& /*flow*/,
+                                        KeptFunctions& /*kept*/) noexcept {
+  return nullptr;
+}
+
+void KeepingRequest::Look() noexcept {
+  ForEach(/*depth=*/1, /*even_shielded=*/false, [this](Member& member) {
+    if (member.cancelled()) WaitFor(member);
+  });
+}
+
+void KeepingRequest::Done() noexcept {
+  Retire();
+  EndCall();
+}
+
+}  // namespace erelong::internal

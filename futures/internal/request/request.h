@@ -1,0 +1,161 @@
+// A request is one call of a user's function, with all the work that it starts.
+// The one node is the source of the call's future, the roster of that work, and
+// the home of the values, deadline, timer and trace that the work sees.
+//
+// A request made under another is an *heir* of each earlier one that still
+// gives it something, and holds those directly. It does not hold the rest, so
+// rounds that start each other pile nothing up. A node ends in two steps:
+//
+//   the last work leaves  ->  it lets go of what it inherited
+//   the last heir leaves  ->  its values go, and it leaves its scope
+
+#ifndef ERELONG_FUTURES_INTERNAL_REQUEST_REQUEST_H_
+#define ERELONG_FUTURES_INTERNAL_REQUEST_REQUEST_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "absl/status/status.h"
+#include "erelong/base/platform.h"
+#include "erelong/futures/internal/chain/chain.h"
+#include "erelong/futures/internal/chain/frame.h"
+#include "erelong/futures/internal/chain/kept_functions.h"
+#include "erelong/futures/internal/chain/source.h"
+#include "erelong/futures/internal/request/roster.h"
+
+namespace erelong::internal {
+
+class DeadlineRequest;
+class StageRecorder;
+
+// One thing that a request adds. It hides what earlier ones have under `key`.
+struct Binding {
+  const void* key;
+  const void* value;
+};
+
+struct NoOptions {};
+
+// What a request takes from its parent, unless it sets its own. Each pointer is
+// kept alive by the request that set it, which binds a key for that purpose.
+struct Inherited {
+  Nanos deadline = kNever;
+  DeadlineRequest* alarm = nullptr;  // Whose timer entry serves the deadline.
+  TimerCore* timer = nullptr;
+  StageRecorder* recorder = nullptr;
+};
+
+// The keys under which a request binds what it sets in Inherited.
+inline constexpr char kDeadlineKey = 0;
+inline constexpr char kTimerKey = 0;
+inline constexpr char kRecorderKey = 0;
+
+class Request : public Source, public Roster {
+ public:
+  // How a request stands to the code that makes it.
+  enum class Relation : uint8_t {
+    kChild,
+    kShielded,     // It is free of the caller's deadline and cancellation.
+    kIndependent,  // It takes nothing from the caller.
+  };
+
+  Nanos deadline() const { return inherited_.deadline; }
+  TimerCore* timer() const { return inherited_.timer; }
+  StageRecorder* recorder() const { return inherited_.recorder; }
+
+  // The innermost value under `key`, or null. For the request's own work.
+  const void* Find(const void* key) const;
+
+  // Makes `request`, which may be null, that of `frame`.
+  static void Install(Request* request, Frame& frame) {
+    frame.request = request;
+    frame.timer = request != nullptr ? request->timer() : nullptr;
+  }
+
+  // For Roster::Stop(): cancels the call's future, once there is one.
+  void CancelOnceStarted(Cancellation& cancellation);
+
+  Kind kind() const override;
+  void NoteDetached() override;
+
+  // The steps of a call, in order. A derived class may hide Options, OwnKey(),
+  // Prepare() and Start(). See call.h.
+
+  using Options = NoOptions;
+  // What this kind of request binds by itself, or null.
+  const void* OwnKey(Request* /*parent*/, Relation relation) const {
+    return relation == Relation::kShielded ? &kDeadlineKey : nullptr;
+  }
+  // Becomes an heir of `parent`, which may be null. `bindings` outlive this.
+  void Inherit(Request* parent, Relation relation,
+               std::span<const Binding> bindings);
+  Inherited& inherited() { return inherited_; }
+  // Joins a scope, as `member`, or says why not.
+  absl::Status Enter(Roster& scope, Member& member);
+  // Sets `frame` up for the function.
+  void Prepare(Frame& frame);
+  // Takes charge of the function's future, and returns the request's.
+  Chain Start(Chain work);
+
+ protected:
+  explicit Request(Options /*options*/ = {});
+
+  // Each is called once, and runs user code.
+  virtual void DestroyFunction() noexcept = 0;
+  virtual void DestroyValues() noexcept = 0;
+  virtual FunctionId function_id() const = 0;
+
+  // Lets cancellation reach `work`, whose chain the caller attaches to next.
+  void Adopt(Source* work);
+  // Passes a cancellation on to the function's future, if that is pending.
+  void StopWork(Cancellation& cancellation);
+  // Takes the function's outcome out of its chain, and ends the call. Until
+  // the caller publishes, this object stays alive.
+  Outcome TakeWork(Flow& flow, uint32_t notes = kWorkLeftBehind);
+  // Forgets the function's future, and leaves the call on the roster.
+  void ForgetWork();
+  void EndCall();
+  // Later requests have no more to inherit from this one.
+  void Retire() { retired_.store(true, std::memory_order_relaxed); }
+
+  Continuation* Run(Flow& flow) noexcept override;
+  Continuation* Waiter(Nanos& deadline) noexcept override;
+  Continuation* Commit(bool& refused) noexcept override;
+  Continuation* StepAside(Flow& flow, KeptFunctions& kept) noexcept override;
+  void Interrupt(Cancellation& cancellation) noexcept override;
+  void Drained(bool idle, bool empty) noexcept override;
+
+  // The call itself, as work. Its source is the function's future.
+  Member call_;
+
+ private:
+  // Enough for the shorthands of a scope, a value and a deadline, nested.
+  static constexpr size_t kInlineTies = 2;
+
+  bool shielded() const { return relation_ == Relation::kShielded; }
+  std::span<Member> ties() const;
+  const Binding* FindOwn(const void* key) const;
+  const Binding* FindBinding(const void* key) const;
+  void TieIfUseful(Request& ancestor, bool shielded, Member* places);
+
+  Relation relation_ = Relation::kChild;
+  bool adds_nothing_ = false;
+  // The lock guards these two.
+  bool started_ = false;
+  bool inherits_stop_ = false;
+  // Relaxed: only a hint that there is no point in inheriting.
+  Atomic<bool> retired_{false};
+  uint32_t tie_count_ = 0;
+  Inherited inherited_;
+  std::span<const Binding> bindings_;
+  // Its places on its ancestors' rosters, the nearest first.
+  mutable std::array<Member, kInlineTies> inline_ties_;
+  std::unique_ptr<Member[]> more_ties_;
+};
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_FUTURES_INTERNAL_REQUEST_REQUEST_H_

@@ -1,0 +1,126 @@
+#include "erelong/futures/internal/request/roster.h"
+
+#include <map>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "erelong/base/block_pool.h"
+#include "erelong/executors/internal/task_node.h"
+#include "erelong/executors/internal/trampoline.h"
+#include "erelong/futures/internal/chain/cancellation.h"
+#include "erelong/futures/internal/request/request.h"
+
+namespace erelong::internal {
+namespace {
+
+Request& HeirOf(const Member& member) {
+  return *static_cast<Request*>(member.source);
+}
+
+}  // namespace
+
+struct Member::Claim : Pooled {
+  Vigil* vigil;
+  Claim* next;
+};
+
+bool Roster::Remove(Member& member) noexcept {
+  std::unique_lock lock(lock_);
+  member.Unlink();
+  member.roster_ = nullptr;
+  const bool idle = !member.is_heir() && --workers_ == 0 && closed_;
+  const bool empty = closed_ && members_.empty();
+  Member::Claim* claims = std::exchange(member.claims_, nullptr);
+  lock.unlock();
+  if (claims == nullptr && !idle && !empty) [[likely]] {
+    return true;
+  }
+  while (claims != nullptr) {
+    const std::unique_ptr<Member::Claim> claim(
+        std::exchange(claims, claims->next));
+    if (!claim->vigil->Arrive()) continue;
+    RunInline(NewTask([vigil = claim->vigil] {
+      if (vigil->Begin()) vigil->Done();
+    }));
+  }
+  if (idle || empty) Drained(idle, empty);
+  return false;
+}
+
+bool Roster::Close() {
+  const std::lock_guard lock(lock_);
+  return !std::exchange(closed_, true) && members_.empty();
+}
+
+void Roster::StopOwn(const absl::Status& reason) {
+  if (stopped()) return;
+  stop_reason_ = reason;
+  stopped_.store(true, std::memory_order_release);
+}
+
+void Roster::Stop(Cancellation& cancellation, int depth) {
+  const std::lock_guard lock(lock_);
+  StopOwn(cancellation.reason());
+  members_.ForEach([&](Member& member) {
+    if (!member.is_heir()) {
+      if (member.source != nullptr) cancellation.Add(*member.source);
+    } else if (depth > 0 && !member.shielded()) {
+      HeirOf(member).Stop(cancellation, depth - 1);
+      // A scope's own run goes on to its consumer, which is outside the scope.
+      if (depth == 1) HeirOf(member).CancelOnceStarted(cancellation);
+    }
+  });
+}
+
+void Roster::ForEach(int depth, bool even_shielded, Visit visit) {
+  const std::lock_guard lock(lock_);
+  members_.ForEach([&](Member& member) {
+    if (!member.is_heir()) {
+      visit(member);
+    } else if (depth > 0 && (even_shielded || !member.shielded())) {
+      HeirOf(member).ForEach(depth - 1, even_shielded, visit);
+    }
+  });
+}
+
+bool Vigil::Begin() noexcept {
+  do {
+    found_ = false;
+    // The look itself counts as one. Relaxed: the rosters' locks publish it.
+    awaited_.store(1, std::memory_order_relaxed);
+    Look();
+    if (!found_) return true;
+  } while (Arrive());
+  return false;
+}
+
+void Vigil::WaitFor(Member& member) {
+  found_ = true;
+  awaited_.fetch_add(1, std::memory_order_relaxed);
+  member.claims_ = new Member::Claim{{}, this, member.claims_};
+}
+
+bool Vigil::Arrive() noexcept {
+  // Acq_rel: all the work comes before what follows the vigil.
+  return awaited_.fetch_sub(1, std::memory_order_acq_rel) == 1;
+}
+
+std::string DescribeSites(std::vector<std::source_location> sites) {
+  std::map<std::pair<std::string_view, uint32_t>, int64_t> counts;
+  for (const std::source_location site : sites) {
+    ++counts[{site.file_name(), site.line()}];
+  }
+  std::string text;
+  for (const auto& [place, count] : counts) {
+    absl::StrAppend(&text, "\n  ",
+                    place.second == 0
+                        ? "a stage of erelong's own"
+                        : absl::StrCat(place.first, ":", place.second),
+                    count > 1 ? absl::StrCat(" (", count, " times)") : "");
+  }
+  return text;
+}
+
+}  // namespace erelong::internal

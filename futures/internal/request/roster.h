@@ -1,0 +1,212 @@
+// A roster lists unfinished work, so that it can be counted, cancelled and
+// waited for. A request has one, as do a coroutine and each shard of a scope.
+//
+// Invariants:
+//
+//  1. A member's source is alive while the member is listed.
+//  2. A roster is alive while it has a member.
+//  3. Locks nest from a scope to a request to its heirs, never the other way.
+
+#ifndef ERELONG_FUTURES_INTERNAL_REQUEST_ROSTER_H_
+#define ERELONG_FUTURES_INTERNAL_REQUEST_ROSTER_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <source_location>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "erelong/base/intrusive_list.h"
+#include "erelong/base/platform.h"
+#include "erelong/base/spin_lock.h"
+#include "erelong/futures/internal/chain/source.h"
+
+namespace erelong::internal {
+
+class Roster;
+class Vigil;
+
+// One piece of work's place on one roster.
+class Member : public ListNode {
+ public:
+  enum Kind : uint8_t {
+    kProducer,   // It runs none of the user's functions.
+    kUnstarted,  // A stage, which cancellation would skip.
+    kCode,       // A function or coroutine that is running, or is sure to.
+    // These two are requests that inherit from the roster's owner.
+    kHeir,
+    kShieldedHeir,
+  };
+
+  Member() = default;
+  ~Member() { Leave(); }
+
+  // Joins `roster`. If that has stopped, cancels `source`, which may be null.
+  inline void Enlist(Roster& roster, Source* source, Kind kind = kProducer,
+                     std::source_location site = {});
+
+  // Leaves the roster, if it is on one. False if that may have run user code.
+  inline bool Leave() noexcept;
+
+  // Turns kUnstarted into kCode. Both sides write, so either this comes first
+  // and may_run() sees it, or the stage sees what that caller saw.
+  void Start() {
+    if (kind() == kUnstarted) kind_.exchange(kCode, std::memory_order_acq_rel);
+  }
+
+  // For one who has seen the source cancelled.
+  bool may_run() {
+    return kind_.fetch_or(0, std::memory_order_acq_rel) == kCode;
+  }
+
+  Roster* roster() const { return roster_; }
+  bool unstarted() const { return kind() == kUnstarted; }
+  bool shielded() const { return kind() == kShieldedHeir; }
+  bool cancelled() const { return source != nullptr && source->cancelled(); }
+
+  // These change only off the roster, or under its lock.
+  Source* source = nullptr;
+  std::source_location site;
+  bool borrows = false;
+
+ private:
+  friend class Roster;
+  friend class Vigil;
+  struct Claim;
+
+  // Relaxed: whether it is an heir never changes, and only one thread starts.
+  Kind kind() const {
+    return static_cast<Kind>(kind_.load(std::memory_order_relaxed));
+  }
+  bool is_heir() const { return kind() >= kHeir; }
+
+  Atomic<uint8_t> kind_{kProducer};
+  Roster* roster_ = nullptr;
+  Claim* claims_ = nullptr;  // The vigils that wait for it.
+};
+
+class Roster {
+ public:
+  using Visit = absl::FunctionRef<void(Member&)>;
+
+  Roster() = default;
+  Roster(const Roster&) = delete;
+  Roster& operator=(const Roster&) = delete;
+
+  // Acquire pairs with the release in StopOwn(), and so sees the reason.
+  bool stopped() const { return stopped_.load(std::memory_order_acquire); }
+  // Needs stopped().
+  const absl::Status& stop_reason() const { return stop_reason_; }
+
+  // Lists `member`. With `unless_closed`, it may return false instead.
+  bool Add(Member& member, Member::Kind kind, bool unless_closed = false) {
+    const std::lock_guard lock(lock_);
+    if (unless_closed && closed_) return false;
+    AddLocked(member, kind);
+    return true;
+  }
+
+  // Gives `member`, which was listed here with none and may have left, its
+  // source. If the roster has stopped, cancels that.
+  void Reach(Member& member, Source& source) {
+    {
+      const std::lock_guard lock(lock_);
+      if (!member.linked()) return;
+      member.source = &source;
+    }
+    if (stopped()) source.Cancel(stop_reason());
+  }
+
+  // From now on, Drained() is called as members leave. True if there is none,
+  // and this is the first call.
+  bool Close();
+
+  // Cancels all the work here and, unless it is shielded, that of the heirs.
+  // `depth` is how many levels of heirs there are.
+  void Stop(Cancellation& cancellation, int depth);
+
+  // Calls `visit`, under locks, with the work here and that of the heirs.
+  void ForEach(int depth, bool even_shielded, Visit visit);
+
+ protected:
+  ~Roster() = default;
+
+  // Once the roster is closed: the last member but for heirs has left, or the
+  // last of all, or both.
+  virtual void Drained(bool idle, bool empty) noexcept = 0;
+
+  void AddLocked(Member& member, Member::Kind kind) {
+    member.kind_.store(kind, std::memory_order_relaxed);
+    member.roster_ = this;
+    if (kind < Member::kHeir) ++workers_;
+    member.borrows ? members_.PushFront(member) : members_.PushBack(member);
+  }
+
+  // For a roster that no other thread can reach, or under the lock.
+  void StopOwn(const absl::Status& reason);
+
+  SpinLock lock_;  // Guards what follows.
+  bool closed_ = false;
+  Atomic<bool> stopped_{false};
+  uint32_t workers_ = 0;
+  IntrusiveList<Member> members_;  // Those that borrow come first.
+
+ private:
+  friend class Member;
+
+  bool Remove(Member& member) noexcept;
+
+  absl::Status stop_reason_;
+};
+
+inline void Member::Enlist(Roster& roster, Source* work, Kind kind,
+                           std::source_location where) {
+  source = work;
+  site = where;
+  roster.Add(*this, kind);
+  // The lock orders this with Stop(): one of the two cancels the source.
+  if (roster.stopped() && work != nullptr) [[unlikely]] {
+    work->Cancel(roster.stop_reason());
+  }
+}
+
+inline bool Member::Leave() noexcept {
+  return roster_ == nullptr || roster_->Remove(*this);
+}
+
+// Waits until no member of some kind is left on a roster. What ends may have
+// started more, so it looks again each time that all it found have left.
+class Vigil {
+ public:
+  // True if there is nothing to wait for. Otherwise Done() is called later, on
+  // the thread that ends the last of the work, perhaps before this returns.
+  [[nodiscard]] bool Begin() noexcept;
+
+ protected:
+  ~Vigil() = default;
+
+  // Calls WaitFor() with each member to wait for, under its roster's lock.
+  virtual void Look() noexcept = 0;
+  virtual void Done() noexcept = 0;
+
+  void WaitFor(Member& member);
+
+ private:
+  friend class Roster;
+
+  bool Arrive() noexcept;
+
+  Atomic<size_t> awaited_{0};
+  bool found_ = false;
+};
+
+// "file:line", a line for each place, with a count where there are several.
+std::string DescribeSites(std::vector<std::source_location> sites);
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_FUTURES_INTERNAL_REQUEST_ROSTER_H_
