@@ -160,7 +160,7 @@ TEST_P(WaitTest, FailsWhenItsTimerIsDestroyedAndEverAfter) {
   std::optional<ManualClock> clock(std::in_place);
   absl::Status first;
   const Future<void> second = WithTimer(clock->timer(), [&] {
-    return Start(Deadline::Never()).Handle(Inline(), [&](absl::Status status) {
+    return Start(Hours(1)).Handle(Inline(), [&](absl::Status status) {
       first = std::move(status);
       return Start(Hours(1));
     });

@@ -126,6 +126,8 @@ class Outcome {
     WhenUntaken& chosen = failure().reporting;
     if (chosen == WhenUntaken::kReportUnlessCancelled) chosen = reporting;
   }
+  // Somebody has seen the error, whatever was chosen.
+  void MarkSeen() const { failure().reporting = WhenUntaken::kKeepQuiet; }
 
   template <typename T>
   Result<T> TakeResult() const;

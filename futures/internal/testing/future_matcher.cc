@@ -58,7 +58,7 @@ bool PrintState(const AnyFuture& future, std::ostream& out) {
 bool FailureMatcher::Matches(std::optional<Outcome> outcome) const {
   if (!outcome.has_value() || outcome->ok()) return false;
   // The test has seen the error, so it is not unhandled.
-  outcome->ChooseReporting(WhenUntaken::kKeepQuiet);
+  outcome->MarkSeen();
   const absl::Status& status = outcome->status();
   return status.code() == code_ &&
          message_.Matches(std::string(status.message()));
