@@ -33,7 +33,7 @@ void Crew::RunRefused(TaskNode* task) {
   refused_.PushBack(task);
   if (!std::exchange(lone_seat_free_, false)) return;
   const ScopedExecutor scope(&pool_);
-  LeaveLoneSeat(lock);
+  if (LeaveLoneSeat(lock)) returning_bell_.Ring(lock);
 }
 
 bool Crew::HasCallingThread() const {
@@ -81,8 +81,12 @@ void Crew::Serve(Member& member) {
   for (bool needed = true; needed; member.seated_ = true) {
     pool_.Work(member);
     Lock lock(lock_);
-    if (seats_ == 1) LeaveLoneSeat(lock);
-    needed = Park(lock);
+    const bool seated_a_waiter = seats_ == 1 && LeaveLoneSeat(lock);
+    // Before the lock is free, since that waiter may need a spare again at
+    // once.
+    ++parked_;
+    if (seated_a_waiter) returning_bell_.Ring(lock);
+    needed = AwaitSeat(lock);
   }
   WaitHost::current = nullptr;
 }
@@ -91,8 +95,8 @@ absl::Status Crew::GiveUpSeat(Member& member) {
   // It has waited before in this task, and another thread has its seat.
   if (!member.seated_) return absl::OkStatus();
   Lock lock(lock_);
-  if (SeatAWaiter(lock)) {
-    // That thread needs no spare.
+  if (SeatAWaiter()) {
+    returning_bell_.Ring(lock);
   } else if (parked_ > 0) {
     --parked_;
     ++offers_;
@@ -149,32 +153,34 @@ absl::Status Crew::StartThread(Lock& lock) {
   return thread.status();
 }
 
-void Crew::LeaveLoneSeat(Lock& lock) {
-  while (!SeatAWaiter(lock)) {
+// Returns what SeatAWaiter() did.
+bool Crew::LeaveLoneSeat(Lock& lock) {
+  while (!SeatAWaiter()) {
     TaskNode* task = refused_.PopFront();
     if (task == nullptr) {
       lone_seat_free_ = true;
-      return;
+      return false;
     }
     lock.unlock();
     task->Run();
     lock.lock();
   }
+  return true;
 }
 
 // Hands the caller's seat to a thread that has finished waiting, if any has.
-bool Crew::SeatAWaiter(Lock& lock) {
+// The caller must then ring for it.
+bool Crew::SeatAWaiter() {
   if (returning_ == 0) return false;
   seat_wanted_.store(--returning_ > 0);
   handed_back_ = true;
-  returning_bell_.Ring(lock);
   return true;
 }
 
 // True with a seat. False once every thread has parked, which they do only
 // after the pool has closed.
-bool Crew::Park(Lock& lock) {
-  if (++parked_ == size_) parked_bell_.Ring(lock, Bell::kEveryone);
+bool Crew::AwaitSeat(Lock& lock) {
+  if (parked_ == size_) parked_bell_.Ring(lock, Bell::kEveryone);
   while (offers_ == 0 && parked_ < size_) parked_bell_.Await(lock);
   if (offers_ == 0) return false;
   --offers_;

@@ -104,9 +104,9 @@ class Crew {
 
   // Each of these is called, and returns, with the lock held.
   absl::Status StartThread(Lock& lock);
-  void LeaveLoneSeat(Lock& lock);
-  bool SeatAWaiter(Lock& lock);
-  bool Park(Lock& lock);
+  bool LeaveLoneSeat(Lock& lock);
+  bool SeatAWaiter();
+  bool AwaitSeat(Lock& lock);
 
   Pool& pool_;
   const int seats_;

@@ -19,7 +19,7 @@ using enum absl::StatusCode;
 TEST(TbbArena, RefusesEveryTaskWithTheErrorOfAnInvalidOption) {
   const TbbArena arena({.name = "compute", .threads = 0});
   EXPECT_TRUE(IsError(arena.status(), kInvalidArgument,
-                      "\"compute\": threads must be"));
+                      "\"compute\": TbbArenaOptions.threads must be"));
   EXPECT_EQ(arena.Execute([] { ADD_FAILURE(); }), arena.status());
 }
 
