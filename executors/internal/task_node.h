@@ -88,15 +88,37 @@ template <typename T>
 concept FutureLike =
     requires { typename std::remove_cvref_t<T>::erelong_future_tag; };
 
-// Calls `fn`. What it throws, or an error that it returns as a Status, goes to
-// the handler of unhandled errors.
-template <typename Fn>
-void CallAndReport(Fn&& fn) noexcept {
-  using Returned = std::invoke_result_t<Fn>;
+// For a function whose result is dropped.
+// Whatever stores it calls this from its constructor too, since g++ cannot
+// trace an error in a virtual function back to the user's line.
+template <typename Fn, typename Returned>
+void CheckReturnsNoFuture() {
   static_assert(!FutureLike<Returned>,
                 "erelong: this function returns a Future, which would be "
                 "dropped and so cancelled; start it with "
                 "Async(executor, fn).Detach()");
+}
+
+// The same, for a function that is called with a Status if it takes one.
+template <typename Fn>
+void CheckCallbackReturnsNoFuture() {
+  if constexpr (std::is_invocable_v<Fn, absl::Status>) {
+    CheckReturnsNoFuture<Fn, std::invoke_result_t<Fn, absl::Status>>();
+  } else {
+    CheckReturnsNoFuture<Fn, std::invoke_result_t<Fn>>();
+  }
+}
+
+// Calls `fn`. What it throws, or an error that it returns as a Status, goes to
+// the handler of unhandled errors. If `fn` wraps a user's function, `Wrapped`
+// may name that, so that a misuse gives one error.
+template <typename Wrapped = void, typename Fn>
+void CallAndReport(Fn&& fn) noexcept {
+  using Returned = std::invoke_result_t<Fn>;
+  if constexpr (FutureLike<Returned>) {
+    CheckReturnsNoFuture<
+        std::conditional_t<std::is_void_v<Wrapped>, Fn, Wrapped>, Returned>();
+  }
   Guard(
       [&] {
         if constexpr (std::is_same_v<Returned, absl::Status>) {
@@ -113,7 +135,9 @@ template <typename Fn>
 class FunctionTask final : public TaskNode, public Pooled {
  public:
   template <typename From>
-  FunctionTask(std::in_place_t, From&& fn) : fn_(std::forward<From>(fn)) {}
+  FunctionTask(std::in_place_t, From&& fn) : fn_(std::forward<From>(fn)) {
+    CheckReturnsNoFuture<Fn, std::invoke_result_t<Fn>>();
+  }
 
   void Run() noexcept override {
     CallAndReport(std::move(fn_));

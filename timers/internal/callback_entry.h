@@ -59,13 +59,15 @@ class CallbackEntryFor final : public CallbackEntry {
  public:
   template <typename From>
   CallbackEntryFor(std::source_location site, From&& fn)
-      : CallbackEntry(site), fn_(std::forward<From>(fn)) {}
+      : CallbackEntry(site), fn_(std::forward<From>(fn)) {
+    CheckCallbackReturnsNoFuture<Fn>();
+  }
   // NOLINTNEXTLINE(modernize-use-equals-default): the union would delete it.
   ~CallbackEntryFor() override {}
 
   void Run() noexcept override {
     if constexpr (std::invocable<Fn, absl::Status>) {
-      CallAndReport([&] { return std::move(fn_)(std::move(status_)); });
+      CallAndReport<Fn>([&] { return std::move(fn_)(std::move(status_)); });
     } else if (status_.ok()) {
       CallAndReport(std::move(fn_));
     } else {

@@ -87,11 +87,13 @@ class PromiseHook : public CancelHook, public Pooled {
 template <typename Fn>
 class FunctionHook final : public PromiseHook {
  public:
-  explicit FunctionHook(Fn fn) : fn_(std::move(fn)) {}
+  explicit FunctionHook(Fn fn) : fn_(std::move(fn)) {
+    CheckCallbackReturnsNoFuture<Fn>();
+  }
 
   void Run() noexcept override {
     if (!reason.ok()) {
-      CallAndReport([this] {
+      CallAndReport<Fn>([this] {
         if constexpr (std::invocable<Fn, absl::Status>) {
           return std::move(fn_)(std::move(reason));
         } else {
