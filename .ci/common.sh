@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What the steps of CI share. Each installs what it needs, unless that is there.
 
+# shellcheck disable=SC2034 # The steps use it.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}
 
 # apt_install PACKAGE...

@@ -330,7 +330,7 @@ TEST_F(ValueTest, OfEverySizeArrivesWhole) {
   large.back() = 1;
   EXPECT_TRUE(round_trip(Empty()));
   EXPECT_TRUE(round_trip(false));
-  EXPECT_TRUE(round_trip(std::array<char, 3>{1, -2, 3}));
+  EXPECT_TRUE(round_trip(std::array<int8_t, 3>{1, -2, 3}));
   EXPECT_TRUE(round_trip(-1.5F));
   EXPECT_TRUE(round_trip(std::numeric_limits<uint32_t>::max()));
   EXPECT_TRUE(round_trip(std::numeric_limits<int64_t>::min()));
