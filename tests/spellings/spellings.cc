@@ -37,6 +37,9 @@ struct Options {
 
 int Digits(int tens, int ones) { return 10 * tens + ones; }
 Future<int> Read(const Tracked& object) { return Number(object.value()); }
+Future<void> Forget(Future<int> number) {
+  return std::move(number).Then(Inline(), [](int) {});
+}
 Future<int> Configure(const Options& options) {
   return Number(options.number + options.object.value());
 }
@@ -279,7 +282,7 @@ SPELLING(ChoiceInAssignment, 1, 0) {
 }
 
 SPELLING(ChoiceAsStatement, 1, 1) {
-  Yes() ? co_await Try(Nothing()) : co_await Try(Nothing());
+  Yes() ? co_await Try(Nothing()) : co_await Try(Forget(Number(2)));
   co_return 1;
 }
 
