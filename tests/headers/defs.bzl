@@ -15,6 +15,8 @@ PUBLIC_HEADERS = {
         "executors/stats",
         "executors/tbb_arena",
         "executors/thread_pool",
+        "futures/borrow",
+        "futures/call",
         "futures/combine",
         "futures/context",
         "futures/coroutine",
