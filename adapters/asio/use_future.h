@@ -13,8 +13,9 @@
 // thread, cancels the operation there, and the future fails with the reason.
 //
 // The socket and the buffers must live until the operation ends, which is when
-// its own future is ready. Within() and Race() do not wait for that. So put
-// them around the coroutine that owns the socket, or give the token a limit.
+// its own future is ready. A coroutine that gives up on it waits for that, and
+// from Within() it gets any bytes that were read meanwhile. A result that
+// nobody takes goes to the handler of unhandled errors.
 
 #ifndef ERELONG_ADAPTERS_ASIO_USE_FUTURE_H_
 #define ERELONG_ADAPTERS_ASIO_USE_FUTURE_H_
@@ -31,6 +32,7 @@
 #include "erelong/adapters/asio/internal/operation.h"
 #include "erelong/adapters/asio/status.h"  // IWYU pragma: export
 #include "erelong/futures/future.h"
+#include "erelong/futures/internal/request/loan.h"
 #include "erelong/timers/deadline.h"
 
 namespace erelong {
@@ -64,10 +66,12 @@ class UseFuture {
     promise.OnCancel([operation](absl::Status reason) {
       operation->Abort(std::move(reason));
     });
-    if (deadline == Deadline::Never()) return std::move(future);
-    return std::move(future).Observe(
-        Inline(),
-        [alarm = operation->AbortAt(deadline, site_)](const Result<T>&) {});
+    if (deadline != Deadline::Never()) {
+      // The hook only owns the alarm, which so ends with the operation.
+      promise.OnCancel([alarm = operation->AbortAt(deadline, site_)] {});
+    }
+    return internal::Access::Wrap<T>(internal::AsBorrower(
+        internal::Access::Release(std::move(future)), site_, /*patient=*/true));
   }
 
   AsioExecutor executor_;

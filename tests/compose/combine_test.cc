@@ -482,5 +482,21 @@ TEST_F(AllTest, AMoveThatThrowsFailsTheResultAndLeaksNothing) {
 }
 #endif
 
+using HandledErrorTest = ComposeTest;
+
+TEST_F(HandledErrorTest, ASharedShieldedErrorThatAnyHandledIsQuiet) {
+  const auto shared = Share(Shield([this] { return Produce(); }));
+  const Future<int> first = Any(shared.future(), Produce());
+  const Future<int> direct =
+      Any(Shield([this] { return Produce(); }), Produce());
+  Finish(0, Boom());
+  Finish(2, Boom());
+  Finish(1, 1);
+  Finish(3, 3);
+  EXPECT_THAT(first, SucceedsWith(1));
+  EXPECT_THAT(direct, SucceedsWith(3));
+  EXPECT_THAT(Any(Ready(2), shared.future()), SucceedsWith(2));
+}
+
 }  // namespace
 }  // namespace erelong

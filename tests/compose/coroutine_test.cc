@@ -1,7 +1,8 @@
-// Coroutines, and the loops that are built on them.
+// Coroutines and loops.
 
 #include "erelong/futures/coroutine.h"
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <limits>
@@ -22,18 +23,12 @@
 #include "erelong/futures/combine.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/loop.h"
+#include "erelong/futures/scope.h"
 #include "erelong/futures/timeout.h"
 #include "gmock/gmock.h"
 #include "tests/compose/support.h"
 
 namespace erelong {
-
-// Outside the unnamed namespace, where g++ 12 is apt to warn of its lambdas.
-Future<void> LoopAndMap() {
-  return Loop(Inline(), [] { return Repeat::kDone; }).Then(Inline(), [] {
-    return MapConcurrent(Inline(), std::vector{1}, 1, [](int) {});
-  });
-}
 
 namespace {
 
@@ -149,22 +144,109 @@ TEST_F(CoroutineTest, ReadsLikeBlockingCode) {
   EXPECT_THAT(body(), SucceedsWith(246));
 }
 
-// The spellings that docs/coroutines.md gives for g++ 12.
-TEST_F(CoroutineTest, AwaitsFunctionsThatOwnTheirCaptures) {
-  const auto value = std::make_shared<int>(7);
-  const auto body = [&]() -> Future<int> {
-    Future<int> named = Async(queue_, [value] { return *value; });
-    int sum = co_await Try(std::move(named));
-    const auto function = [value] { return *value; };
-    sum += co_await Try(Async(queue_, function));
-    sum += co_await Try(Async(queue_, [&value] { return *value; }));
-#if defined(__clang__) || __GNUC__ >= 13
-    sum += co_await Try(Async(queue_, [value] { return *value - 7; }));
-#endif
-    co_return sum;
+template <typename T>
+Future<T> Slow(T value) {
+  return Sleep(Ms(1)).Then(Inline(), [value] { return value; });
+}
+
+TEST_F(CoroutineTest, TwoWaitsInOneExpressionKeepTheirOwnResults) {
+  const auto sum = [](auto first, auto second) -> Future<decltype(first)> {
+    co_return co_await Try(Slow(first)) + co_await Try(Slow(second));
   };
-  EXPECT_THAT(body(), SucceedsWith(21));
+  EXPECT_THAT(sum(10, 20), SucceedsWith(30));
+  EXPECT_THAT(sum(10L, 20L), SucceedsWith(30));
+}
+
+TEST_F(CoroutineTest, OneWaitsValueIsFreedIfTheOtherTryFails) {
+  const auto value = std::make_shared<int>();
+  const auto body = [&]() -> Future<void> {
+    First(co_await Try(Slow(value)), co_await Try(FailAfter<int>(Ms(5))));
+  };
+  EXPECT_THAT(body(), FailsWith(kDeadlineExceeded));
   EXPECT_EQ(value.use_count(), 1);
+}
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wreturn-type"
+template <typename T>
+Future<T> RunsOffItsEnd() {
+  co_await Try(Sleep(Ms(1)));
+}
+#pragma GCC diagnostic pop
+
+TEST_F(CoroutineTest, RunningOffItsEndIsAnErrorThatSaysSo) {
+  EXPECT_THAT(RunsOffItsEnd<int>(), FailsWith(kInternal, HasSubstr("ran off")));
+  EXPECT_THAT(RunsOffItsEnd<std::string>(),
+              FailsWith(kInternal, HasSubstr("coroutine_test.cc:")));
+}
+
+TEST_F(CoroutineTest, OneThatIgnoresCancellationIsEndedAndReported) {
+  int polls = 0;
+  const auto body = [&]() -> Future<void> {
+    while (true) {
+      ++polls;
+      (co_await Sleep(absl::Seconds(1))).IgnoreError();
+    }
+  };
+  Scope scope;
+  const Future<void> polling = scope.Run(body);
+  scope.Cancel();
+  EXPECT_THAT(scope.Join(), Succeeds());
+  EXPECT_THAT(polling, FailsWith(kCancelled));
+  EXPECT_EQ(polls, 33);
+  EXPECT_THAT(unhandled_.Take(),
+              ElementsAre(testing::Property(&absl::Status::message,
+                                            HasSubstr("coroutine_test.cc:"))));
+}
+
+TEST_F(CoroutineTest, ShieldedCleanupMayTakeAnyNumberOfWaits) {
+  const auto body = []() -> Future<void> {
+    for (int i = 0; i < 100; ++i) {
+      co_await Try(Shield([] { return Sleep(Ms(1)); }));
+    }
+  };
+  Future<void> cleanup = body();
+  cleanup.Cancel();
+  EXPECT_THAT(cleanup, Succeeds());
+}
+
+TEST_F(CoroutineTest, AtExitRunsShieldedInReverseHoweverItEnds) {
+  const auto log = std::make_shared<std::string>();
+  const auto body = [&](Future<void> wait) -> Future<void> {
+    for (const char name : {'a', 'b'}) {
+      co_await AtExit([log, name] {
+        return Sleep(Ms(1)).Then(Inline(), [log, name] { *log += name; });
+      });
+    }
+    co_await Try(std::move(wait));
+  };
+  EXPECT_THAT(body(Ready()), Succeeds());
+  EXPECT_THAT(body(Failed(Missing())), FailsWith(kNotFound));
+  Future<void> cancelled = body(Sleep(absl::Hours(1)));
+  cancelled.Cancel();
+  EXPECT_THAT(cancelled, FailsWith(kCancelled));
+  EXPECT_EQ(*log, "bababa");
+}
+
+TEST_F(CoroutineTest, AnErrorAtExitReplacesAValueAndIsOtherwiseReported) {
+  const auto body = [](Result<int> result) -> Future<int> {
+    co_await AtExit(Boom);
+    co_return result;
+  };
+  EXPECT_THAT(body(7), FailsWith(kDataLoss));
+  EXPECT_THAT(body(Missing()), FailsWith(kNotFound));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(Boom()));
+}
+
+TEST_F(CoroutineTest, ShieldedCleanupThatFailsAtOnceAfterATimeoutIsReported) {
+  const auto update_and_unlock = []() -> Future<void> {
+    const absl::Status updated = co_await Sleep(absl::Hours(1));
+    co_await Try(Shield(Boom));
+    co_await Try(updated);
+  };
+  EXPECT_THAT(Within(update_and_unlock(), Ms(1)), FailsWith(kDeadlineExceeded));
+  simulation_.RunUntilIdle();
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(Boom()));
 }
 
 TEST_F(CoroutineTest, AStageKeepsTheCapturesAndArgumentOfACoroutineLambda) {
@@ -318,8 +400,18 @@ TEST_F(LoopTest, GivesTheValueOfAMutableMoveOnlyCoroutineLambda) {
               SucceedsWith(Pointee(3)));
 }
 
-TEST_F(LoopTest, TakesLambdasFromAFunctionWithExternalLinkage) {
-  EXPECT_THAT(LoopAndMap(), Succeeds());
+TEST_F(LoopTest, KeepsAnOverAlignedFunctionAligned) {
+  struct alignas(64) Wide {
+    std::array<char, 2048> bytes = {};
+  };
+  const auto step = [wide = Wide()] {
+    return std::optional(reinterpret_cast<uintptr_t>(&wide) % 64);
+  };
+  std::vector<std::unique_ptr<char>> skew;
+  for (int i = 0; i < 8; ++i) {
+    skew.push_back(std::make_unique<char>());
+    EXPECT_THAT(Loop(queue_, step), SucceedsWith(0U));
+  }
 }
 
 TEST_F(LoopTest, StopsAtTheFirstError) {

@@ -249,6 +249,32 @@ TEST_F(ScopeTest, WorkThatStartsAfterCancelIsCancelledAndStaysQuiet) {
   EXPECT_THAT(scope_.Join(), Succeeds());
 }
 
+TEST_F(ScopeTest, WhatAFinallyReturnsOrThrowsAfterCancelIsReported) {
+  const auto fail = [](const absl::Status&) -> absl::Status { return Boom(); };
+  const auto pass_on = [](absl::Status reason) { return reason; };
+  const auto fail_later = [](const absl::Status&) -> Future<void> {
+    (co_await Sleep(Ms(1))).IgnoreError();
+    co_await Try(Boom());
+  };
+  scope_
+      .Run([&] {
+        Sleep(Ms(1)).Finally(queue_, fail);
+        Sleep(Ms(1)).Finally(queue_, pass_on);
+        Sleep(Ms(1)).Finally(queue_, fail_later);
+#ifdef __cpp_exceptions
+        Sleep(Ms(1)).Finally(queue_, [](const absl::Status&) -> absl::Status {
+          throw std::runtime_error("thrown");
+        });
+#else
+        Sleep(Ms(1)).Finally(queue_, fail);
+#endif
+      })
+      .Detach();
+  scope_.Cancel();
+  EXPECT_THAT(scope_.Join(), Succeeds());
+  EXPECT_THAT(unhandled_.Take(), testing::SizeIs(3));
+}
+
 TEST_F(ScopeTest, ShieldedWorkIsCountedButNotCancelled) {
   scope_.Run([this] { std::ignore = Shield([this] { return Produce(); }); })
       .Detach();
@@ -311,7 +337,7 @@ TEST_F(ScopeTest, ACancelledCoroutineWaitsForItsScopeThroughAShield) {
   EXPECT_THAT(work, Succeeds());
 }
 
-TEST_F(ScopeTest, DestructionCancelsWithoutWaitingAndJoinOutlivesIt) {
+TEST_F(ScopeTest, DestructionCancelsAPromiseWithoutWaitingAndJoinOutlivesIt) {
   std::optional<Scope> scope(std::in_place);
   ProduceIn(*scope).Detach();
   const Future<void> joined = scope->Join();

@@ -646,5 +646,90 @@ TEST_F(RealTimerTest, WorkQueuedBehindABusyPoolNeverRuns) {
   gate_.Open();
 }
 
+// What is due first takes effect first, and the inner on a tie.
+struct Nesting {
+  const char* name;
+  // Succeeds if the inner wait, which ends at `inner`, beats the outer limit.
+  Future<void> (*start)(Deadline inner, Deadline outer);
+};
+
+Future<void> Endless() { return Sleep(Deadline::Never()); }
+
+const Nesting kNestings[] = {
+    {"a sleep in Within()",
+     [](Deadline inner, Deadline outer) {
+       return Within(Sleep(inner), outer);
+     }},
+    {"a later fallback in Within()",
+     [](Deadline inner, Deadline outer) {
+       auto [promise, started] = MakePromise<void>();
+       Future<void> timed =
+           Within(std::move(started).Then(
+                      Inline(), [=] { return WithinOr(Endless(), inner); }),
+                  outer);
+       promise.Set();
+       return timed;
+     }},
+    {"a later timeout in WithDeadline()", [](Deadline inner, Deadline outer) {
+       auto [promise, started] = MakePromise<void>();
+       Future<void> timed = WithDeadline(outer, [&started = started, inner] {
+         return std::move(started).Then(Inline(), [=] {
+           return Within(Endless(), inner)
+               .Recover(Inline(), [](const absl::Status&) {});
+         });
+       });
+       promise.Set();
+       return timed;
+     }}};
+
+TEST(OrderTest, TheInnerWinsATieInASimulation) {
+  Simulation simulation;
+  for (const Nesting& nesting : kNestings) {
+    const Deadline end = Deadline::After(Ms(10));
+    EXPECT_THAT(nesting.start(end, end), Succeeds()) << nesting.name;
+  }
+}
+
+TEST(OrderTest, WhatIsDueFirstWinsThoughTheTimerComesLateToBoth) {
+  Timer timer({.standby_threads = 0});
+  for (const absl::Duration lead : {Ms(0), Ms(2)}) {
+    Gate gate;
+    ASSERT_TRUE(timer.Schedule(Ms(0), [&] { gate.Block(); }).ok());
+    gate.WaitUntilReached();
+    // A limit that passed before its wait began would not be the timer's to
+    // order.
+    const Deadline end = Deadline::After(Ms(200));
+    std::vector<Future<void>> results;
+    for (const Nesting& nesting : kNestings) {
+      results.push_back(
+          WithTimer(timer, [&] { return nesting.start(end - lead, end); }));
+    }
+    const bool began_in_time = !(end - lead).expired();
+    ASSERT_TRUE(Sleep(end + Ms(1)).BlockingGet().ok());
+    gate.Open();
+    for (size_t i = 0; i < results.size(); ++i) {
+      EXPECT_TRUE(results[i].BlockingGet().ok() || !began_in_time)
+          << kNestings[i].name;
+    }
+  }
+}
+
+TEST(EndlessLimitTest, TouchesNoTimerAndStillPassesOnCancellation) {
+  Timer broken({.name = ""});
+  Work<int> work;
+  Work<int> other;
+  Future<int> answered = WithTimer(broken, [&] {
+    return WithDeadline(absl::InfiniteDuration(), [&] {
+      return Within(work.Take(), absl::InfiniteDuration());
+    });
+  });
+  Future<int> cancelled = Within(other.Take(), absl::InfiniteDuration());
+  work.promise.Set(7);
+  cancelled.Cancel();
+  EXPECT_EQ(answered.BlockingGet().value_or(0), 7);
+  EXPECT_TRUE(absl::IsCancelled(cancelled.BlockingGet().status()));
+  EXPECT_TRUE(other.promise.cancelled());
+}
+
 }  // namespace
 }  // namespace erelong

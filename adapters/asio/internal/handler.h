@@ -156,9 +156,9 @@ class AsioHandler<std::tuple<Ways...>>
   template <typename Own>
   static void SetValue(const Promise<Value>& promise, Own value) {
     if constexpr (std::same_as<Own, Value>) {
-      promise.Set(std::move(value));
+      promise.Deliver(std::move(value));
     } else {
-      promise.Set(Value(std::in_place_type<Own>, std::move(value)));
+      promise.Deliver(Value(std::in_place_type<Own>, std::move(value)));
     }
   }
 
