@@ -34,6 +34,8 @@
 #include "erelong/adapters/asio/use_future.h"
 #include "erelong/executors/conformance.h"
 #include "erelong/executors/error_handler.h"
+#include "erelong/executors/serial.h"
+#include "erelong/futures/call.h"
 #include "erelong/futures/coroutine.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/scope.h"
@@ -369,6 +371,38 @@ TEST_F(UseFutureTest, ACoroutineReadsASocketToItsEnd) {
   client.close();
   EXPECT_TRUE(HasErrorCode(Await(std::move(read)).status(), asio::error::eof));
   EXPECT_EQ(text, "hello");
+}
+
+// Reads into a local, under a limit that the test moves.
+Future<std::string> ReadWithin(tcp::socket& socket, UseFuture token) {
+  std::string local(100, ' ');
+  const size_t size = co_await Try(Within(
+      socket.async_read_some(asio::buffer(local), token), absl::Seconds(1)));
+  co_return local.substr(0, size);
+}
+
+TEST_F(UseFutureTest, ACoroutineThatTimesOutWaitsForTheReadIntoItsLocal) {
+  auto [client, server] = Connect();
+  ManualClock clock;
+  Future<std::string> read = WithTimer(clock.timer(), [&, &server = server] {
+    return CallFrom(Serial(Inline()),
+                    [&] { return ReadWithin(server, token_); });
+  });
+  clock.Advance(absl::Seconds(1));
+  EXPECT_FALSE(read.ready());
+  EXPECT_TRUE(absl::IsDeadlineExceeded(Await(std::move(read)).status()));
+}
+
+TEST_F(UseFutureTest, BytesThatAReadTookAsItTimedOutReachTheCoroutine) {
+  auto [client, server] = Connect();
+  asio::write(client, asio::buffer("hello", 5));
+  server.wait(tcp::socket::wait_read);
+  ManualClock clock;
+  Future<std::string> read = WithTimer(clock.timer(), [&, &server = server] {
+    return CallFrom(loop_, [&] { return ReadWithin(server, token_); });
+  });
+  clock.Advance(absl::Seconds(1));
+  EXPECT_EQ(Await(std::move(read)).value_or(""), "hello");
 }
 
 TEST_F(UseFutureTest, CancellingEndsTheOperationWithTheReason) {

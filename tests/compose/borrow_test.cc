@@ -193,6 +193,10 @@ TEST_F(BorrowTest, EveryWayOfGivingUpWaits) {
               return Within(Shield([&] { return Append(&s); }), Ms(10));
             }),
             kAtItsEnd);
+  EXPECT_EQ(time_of([](Text& s) {
+              return Within(WithoutContext([&] { return Append(&s); }), Ms(10));
+            }),
+            kAtItsEnd);
   EXPECT_EQ(time_of([this](Text& s) {
               return Async(queue_, [&] {
                 return AllSettled(Within(Append(&s), Ms(10)), Ready());
@@ -237,6 +241,24 @@ TEST_F(BorrowTest, AFailedTryLeavesDetachedWorkAlone) {
             }),
             kOnTime);
   EXPECT_TRUE(ran);
+}
+
+Future<void> Commit(int& commits) {
+  co_await Try(Sleep(Ms(50)));
+  ++commits;
+}
+
+TEST_F(BorrowTest, AFailedTryCancelsNoBorrowerThatIsShieldedOrLetGo) {
+  int commits = 0;
+  EXPECT_EQ(TimeOf([&]() -> Future<void> {
+              const auto shielded = Shield([&] { return Commit(commits); });
+              Within(All(Commit(commits), Commit(commits)), Ms(90)).Detach();
+              WithoutContext([&] { return Commit(commits); }).Detach();
+              Async(queue_, [&] { return Commit(commits); }).Detach();
+              co_await Try(FailAfter(Ms(10)));
+            }),
+            Ms(50));
+  EXPECT_EQ(commits, 5);
 }
 
 TEST_F(BorrowTest, ABorrowerThatIsDroppedAtTheEndIsReportedWithBothLines) {

@@ -241,6 +241,39 @@ TEST_F(RequestTest, WithScopeWaitsForEverythingAndKeepsItsFunction) {
   EXPECT_EQ(lease_.use_count(), 1);
 }
 
+Future<void> Nest(int depth, Executor executor) {
+  return WithScope([=] {
+    if (depth == 0) return Sleep(absl::Hours(1));
+    Async(executor, [=] { return Nest(depth - 1, executor); }).Detach();
+    return Ready();
+  });
+}
+
+TEST_F(RequestTest, ScopesNestInLinearTimeAndConstantStack) {
+  Future<void> nest = Nest(Scaled(50'000), queue_);
+  simulation_.RunUntilIdle();
+  nest.Cancel();
+  EXPECT_THAT(nest, Succeeds());
+  EXPECT_EQ(simulation_.elapsed(), absl::ZeroDuration());
+}
+
+TEST_F(RequestTest, ARoundKeepsItsOwnCapturesWhileEarlierOnesGo) {
+  int rounds = 0;
+  std::function<Future<void>()> round = [&] {
+    if (++rounds == 5) return Ready();
+    auto own = std::make_shared<int>();
+    return WithValue(kId, 1, [&, own, weak = std::weak_ptr(own)] {
+      return Sleep(Ms(1)).Then(queue_, [&, weak] {
+        return Sleep(Ms(1)).Then(queue_, [&, weak] {
+          EXPECT_EQ(weak.use_count(), 1);
+          return round();
+        });
+      });
+    });
+  };
+  EXPECT_THAT(round().Then(Inline(), [] {}), Succeeds());
+}
+
 TEST_F(RequestTest, WithScopeCancelsItsWorkWhenItFailsOrIsCancelled) {
   const Future<void> failed = WithScope([this] {
     Produce().Detach();

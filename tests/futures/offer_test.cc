@@ -33,10 +33,10 @@ class OfferTest : public SimulatedTest {
 };
 
 TEST_F(OfferTest, AConsumerThatWaitsTakesTheValue) {
-  const Future<Item> taken = Within(work_.Take(), Ms(10));
+  Future<Item> taken = Within(work_.Take(), Ms(10));
   EXPECT_TRUE(work_.promise.Offer(item_));
   EXPECT_EQ(item_, nullptr);
-  EXPECT_THAT(taken, SucceedsWith(Pointee(7)));
+  EXPECT_THAT(taken.BlockingGet().value_or(nullptr), Pointee(7));
 }
 
 TEST_F(OfferTest, AfterATimeoutTheProducerKeepsIt) {
@@ -46,7 +46,7 @@ TEST_F(OfferTest, AfterATimeoutTheProducerKeepsIt) {
 }
 
 TEST_F(OfferTest, OnceReservedNoTimeoutRaceOrOtherSetComesBetween) {
-  const Future<Item> taken = WithDeadline(Ms(5), [&] {
+  Future<Item> taken = WithDeadline(Ms(5), [&] {
     return Race(Within(work_.Take(), Ms(10)), FailAfter<Item>(Ms(1)));
   });
   ASSERT_TRUE(work_.promise.Reserve());
@@ -55,16 +55,16 @@ TEST_F(OfferTest, OnceReservedNoTimeoutRaceOrOtherSetComesBetween) {
   EXPECT_FALSE(work_.promise.Set(Boom()));
   EXPECT_THAT(taken, IsPending());
   EXPECT_TRUE(work_.promise.Deliver(std::move(item_)));
-  EXPECT_THAT(taken, SucceedsWith(Pointee(7)));
+  EXPECT_THAT(taken.BlockingGet().value_or(nullptr), Pointee(7));
 }
 
 TEST_F(OfferTest, OfTwoOffersToOneRaceOneIsRefused) {
   Work<Item> other;
-  const Future<Item> taken = Race(work_.Take(), other.Take());
+  Future<Item> taken = Race(work_.Take(), other.Take());
   ASSERT_TRUE(work_.promise.Reserve());
   EXPECT_FALSE(other.promise.Offer(item_));
   work_.promise.Deliver(std::move(item_));
-  EXPECT_THAT(taken, SucceedsWith(Pointee(7)));
+  EXPECT_THAT(taken.BlockingGet().value_or(nullptr), Pointee(7));
 }
 
 TEST_F(OfferTest, WhatASkippedStageDropsIsGivenBack) {

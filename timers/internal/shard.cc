@@ -98,7 +98,10 @@ TimerEntry* Shard::TakeAny() {
   const std::lock_guard lock(lock_);
   for (Wheel* wheel : {uncounted_, &wheel_}) {
     if (wheel == nullptr) continue;
-    if (WheelNode* node = wheel->PopAny()) return &Release(*node);
+    if (WheelNode* node = wheel->PopAny()) {
+      static_cast<TimerEntry*>(node)->OnTaken();
+      return &Release(*node);
+    }
   }
   return nullptr;
 }
@@ -143,6 +146,7 @@ TimerEntry& Shard::Fire(WheelNode& node, Nanos now) {
   ++counts_.fired;
   counts_.total_lateness = SaturatingAdd(counts_.total_lateness, lateness);
   counts_.max_lateness = std::max(counts_.max_lateness, lateness);
+  static_cast<TimerEntry&>(node).OnTaken();
   return Release(node);
 }
 

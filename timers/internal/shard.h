@@ -120,8 +120,8 @@ class alignas(kCacheLine) Shard : public ListNode {
   // Accounts for a node that has left its wheel.
   TimerEntry& Release(WheelNode& node) {
     auto& entry = static_cast<TimerEntry&>(node);
-    // Relaxed: a Cancel() that reads null learns only that it lost.
-    entry.shard_.store(nullptr, std::memory_order_relaxed);
+    // Release: a Cancel() that reads null sees what OnTaken() did.
+    entry.shard_.store(nullptr, std::memory_order_release);
     --counts_.pending;
     return entry;
   }

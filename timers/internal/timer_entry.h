@@ -17,6 +17,9 @@ class Shard;
 // until it is cancelled or Expire() is called.
 class TimerEntry : private WheelNode {
  public:
+  // Called under a lock, as the timer takes the entry to expire it.
+  virtual void OnTaken() noexcept {}
+
   // Called once, outside the timer's locks: with OK at the deadline, or with
   // kUnavailable if the timer is destroyed first. Runs only library code, and
   // returns the tasks that run user code. The timer does not touch the entry

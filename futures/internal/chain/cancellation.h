@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
@@ -24,6 +25,8 @@ struct Signal : Pooled {
 
   const absl::Status reason;
   Atomic<uint64_t> shares{kShares};
+  // Its canceller has marked all that it could reach.
+  Atomic<bool> spread{false};
 };
 
 // One signal on its way upstream. It first marks every source that it reaches,
@@ -69,6 +72,8 @@ class Cancellation {
   bool abandons_;
   // Each is a reference to a source, tagged with its `abandons_`.
   absl::InlinedVector<uintptr_t, 8> unmarked_;
+  // Sources beyond which another canceller was still marking.
+  std::vector<SourceRef> met_;
   TaskList tasks_;
 };
 

@@ -139,7 +139,12 @@ class Dispatch : public Continuation,
   }
 
   Continuation* Skip(Flow& flow) {
-    Continuation* next = static_cast<AnyStage*>(target_)->Finish(flow);
+    return End(flow, static_cast<AnyStage*>(target_)->Finish(flow));
+  }
+
+  Continuation* End(Flow& flow, Continuation* next) {
+    // The source is no longer this thread's, and destructors may ask about it.
+    if (next == nullptr) flow.source = nullptr;
     delete this;
     return next;
   }
@@ -156,8 +161,7 @@ class Dispatch : public Continuation,
       next = target_->Run(flow);
       shedder_.OnRun();
     }
-    delete this;
-    return next;
+    return End(flow, next);
   }
 
   Continuation* const target_;
@@ -200,6 +204,7 @@ class EnlistedDispatch final : public Dispatch {
     Request::Install(request(), frame);
     frame.lender = static_cast<Lender*>(loan_.roster());
     frame.sees_locals = loan_.borrows;
+    frame.spared = loan_.roster() != nullptr && Lender::IsSpared(loan_);
   }
 
   void Leave() override {
@@ -212,13 +217,20 @@ class EnlistedDispatch final : public Dispatch {
   Member loan_;
 };
 
+// Keeps a coroutine that fails from cancelling what it has let go.
+void NoteDetached(Chain chain) {
+  constexpr int kDepth = 16;
+  const Lender* lender = CurrentLender();
+  if (lender != nullptr) chain.source()->NoteDetached(kDepth);
+}
+
 // Out of line, so that the path without one needs no stack frame.
 [[gnu::noinline]] void AttachDispatch(Chain chain, Continuation* target,
                                       Executor&& executor,
                                       Route route) noexcept {
   const Frame* frame = CurrentFrame();
   if (frame != nullptr && (frame->request || frame->lender)) {
-    if (route.last && frame->lender != nullptr) chain.source()->NoteDetached();
+    if (route.last) NoteDetached(chain);
     target = new EnlistedDispatch(target, std::move(executor), route,
                                   *chain.source(), *frame);
   } else if (executor.backend() != nullptr) {
@@ -251,6 +263,7 @@ void DetachChain(Chain chain, Continuation* sink) noexcept {
   chain = chain.Linked();
   if (chain.ready() || (!chain.ends_in_stage() &&
                         chain.source()->kind() == Source::Kind::kIndependent)) {
+    NoteDetached(chain);
     return chain.Attach(sink);
   }
   AttachOn(chain, sink, Inline(), {.inert = true, .last = true});

@@ -35,6 +35,8 @@ struct Frame : TimerContext {
   bool timed = false;
   // This code is a coroutine, or a function that borrows from one.
   bool sees_locals = false;
+  // What it starts is shielded or detached, and outlives a lender that fails.
+  bool spared = false;
   // Only an executor's loop lies beneath this frame on the stack.
   bool whole_task = false;
 };

@@ -28,19 +28,21 @@ void KeptFunctions::Add(KeptFunctions&& outer) {
   shielded = shielded || outer.shielded;
 }
 
-void KeptFunctions::EndRoundOf(FunctionId id) {
-  const Node* survivor = head_;
-  for (const Node* node = head_; node != nullptr; node = node->next) {
-    if (node->id == id) survivor = node->next;
+void KeptFunctions::EndEarlierRounds(FunctionId running) {
+  for (Node** link = &head_; *link != nullptr;) {
+    const Node* newest = head_;
+    while (newest->id != (*link)->id) newest = newest->next;
+    if (newest == *link && newest->id != running) {
+      link = &(*link)->next;
+    } else {
+      EndAt(*link);
+    }
   }
-  EndBefore(survivor);
 }
 
-void KeptFunctions::EndBefore(const Node* survivor) {
-  while (head_ != survivor) {
-    const std::unique_ptr<Node> node(std::exchange(head_, head_->next));
-    node->end(node->owner);
-  }
+void KeptFunctions::EndAt(Node*& link) {
+  const std::unique_ptr<Node> node(std::exchange(link, link->next));
+  node->end(node->owner);
 }
 
 }  // namespace erelong::internal

@@ -40,13 +40,12 @@ class KeptFunctions {
   // Keeps all of `outer`'s, outside those that are here.
   void Add(KeptFunctions&& outer);
 
-  // If `id` is here, it has started its own next round. That ends its last, and
-  // all the functions that were called in it.
-  void EndRoundOf(FunctionId id);
+  // Ends each function that has been called again further in, or is `running`.
+  void EndEarlierRounds(FunctionId running);
 
   // Destroys the functions, from the inside out.
   void Clear() {
-    if (head_ != nullptr) EndBefore(nullptr);
+    while (head_ != nullptr) EndAt(head_);
   }
 
   // One of the links that went was a shield.
@@ -56,7 +55,7 @@ class KeptFunctions {
   struct Node;
 
   Node*& End();
-  void EndBefore(const Node* survivor);
+  static void EndAt(Node*& link);
 
   Node* head_ = nullptr;  // The innermost.
 };

@@ -72,10 +72,11 @@ bool PromiseState::Settle(Outcome outcome, bool reserved) noexcept {
 bool PromiseState::SettleSlowly(Outcome outcome, uintptr_t unless) noexcept {
   // Once the outcome is in, the consumer may destroy the very promise that is
   // being set.
-  SourceRef self = NewRef(*this);
+  AddCopy();
   uintptr_t state = state_.load(std::memory_order_acquire);
   do {
     if ((state & (Outcome::kMark | unless)) != 0) {
+      DropCopy();
       outcome.Discard();
       return false;
     }
@@ -87,7 +88,7 @@ bool PromiseState::SettleSlowly(Outcome outcome, uintptr_t unless) noexcept {
   if (EnlistedPromise* enlisted = EnlistedPromise::From(this)) {
     hooked ? enlisted->Unpin() : static_cast<void>(enlisted->member.Leave());
   }
-  self.reset();
+  DropCopy();
   if (auto* next = Untag<Continuation>(state)) RunChain(next, {outcome, this});
   return true;
 }
@@ -129,6 +130,9 @@ void PromiseState::AddHook(PromiseHook* hook) noexcept {
 }
 
 void PromiseState::Abort() noexcept {
+  // The count is 0 or 1, and Settle() must find a copy in hand. Relaxed: no
+  // other is left.
+  copies_.store(1, std::memory_order_relaxed);
   Settle(Outcome::Error(
              absl::AbortedError("the promise was destroyed without being set")),
          /*reserved=*/true);

@@ -35,6 +35,12 @@ TaskList Cancellation::MarkAll() {
     unmarked_.pop_back();
     source->Mark(*this);
   }
+  // Before the wait, so that two who meet do not wait for each other. Release
+  // pairs with the acquire in IsSpreading().
+  signal_->spread.store(true, std::memory_order_release);
+  for (const SourceRef& source : met_) {
+    for (int attempt = 0; source->IsSpreading();) Backoff(attempt++);
+  }
   return std::move(tasks_);
 }
 
@@ -56,9 +62,15 @@ Continuation* Source::Run(Flow& /*flow*/) noexcept {
   ABSL_LOG(FATAL) << "erelong: this source consumes no chain";
 }
 
-const absl::Status& Source::reason() const {
+const Signal& Source::signal() const {
   // Relaxed: cancelled() acquired, and the slot never changes again.
-  return Untag<Signal>(slot_.load(std::memory_order_relaxed))->reason;
+  return *Untag<Signal>(slot_.load(std::memory_order_relaxed));
+}
+
+const absl::Status& Source::reason() const { return signal().reason; }
+
+bool Source::IsSpreading() const {
+  return !signal().spread.load(std::memory_order_acquire);
 }
 
 void Source::Cancel(absl::Status reason, bool abandons) noexcept {
@@ -77,8 +89,12 @@ void Source::Mark(Cancellation& cancellation) noexcept {
           cancellation.abandons_ ? kCancelled | kAbandoned : kCancelled);
   uintptr_t slot = slot_.load(std::memory_order_acquire);
   do {
-    if (slot == kLocked) return AwaitMark();
-    if ((slot & kCancelled) != 0) return;
+    if (slot == kLocked || (slot & kCancelled) != 0) {
+      AwaitMark();
+      if (&signal() != cancellation.signal_ && IsSpreading())
+        cancellation.met_.push_back(NewRef(*this));
+      return;
+    }
   } while (!slot_.compare_exchange_weak(
       slot, (slot & kTags) != 0 ? kLocked : marked, std::memory_order_acq_rel,
       std::memory_order_acquire));

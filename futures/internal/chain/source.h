@@ -105,7 +105,8 @@ class Source : public Link {
   void AddNotes(uint32_t notes) {
     counts_.fetch_or(notes, std::memory_order_relaxed);
   }
-  virtual void NoteDetached() { AddNotes(kDetached); }
+  // Adds kDetached here, and up to `depth` sources further upstream.
+  virtual void NoteDetached(int /*depth*/) { AddNotes(kDetached); }
 
   // Releases the reference of the chain that `flow` ends.
   static void ReleaseChain(Flow& flow) noexcept {
@@ -205,6 +206,9 @@ class Source : public Link {
 
   static void ReleaseSignal(uintptr_t slot) noexcept;
   void AwaitMark() const noexcept;
+  // These two need cancelled().
+  const Signal& signal() const;
+  bool IsSpreading() const;
   bool PutOverHooks(uintptr_t what) noexcept;
   void FollowOccupied(Source* inner) noexcept;
   void Mark(Cancellation& cancellation) noexcept;

@@ -26,6 +26,7 @@ class Relay final : public Continuation, public Pooled {
     LeaveInner(flow);
     if (kept_.shielded) ReportIfUntaken(flow.outcome);
     Continuation* next = stage_->Finish(flow);
+    if (next == nullptr) flow.source = nullptr;
     delete this;
     return next;
   }
@@ -83,7 +84,7 @@ Continuation* AnyStage::Flatten(Flow& flow, Chain inner,
   for (Continuation* after = next();
        after != nullptr && (after = after->StepAside(flow, kept)) != nullptr;) {
     Redirect(after);
-    kept.EndRoundOf(id);
+    kept.EndEarlierRounds(id);
   }
   auto* relay =
       new Relay(this, id, flow.source, inner.source(), std::move(kept));

@@ -26,7 +26,7 @@ class ArrivalOrder {
     places_[place].output = output;
   }
 
-  void Arrive(Outcome outcome) {
+  void Arrive(Outcome outcome, bool gave_up) {
     const size_t place = arrived_.fetch_add(1, std::memory_order_relaxed);
     if (!Claim(place)) return outcome.Discard();
     if (CloseLast()) {
@@ -34,10 +34,9 @@ class ArrivalOrder {
                                 /*abandons=*/true);
       LetGoOfInputs(place + 1 < places_.size() ? &cancellation : nullptr);
       cancellation.Deliver();
+      gave_up = gave_up || place + 1 < places_.size();
     }
-    // Its input, or those that it has just cancelled, may have left work
-    // behind.
-    places_[place].output->AddNotes(Source::kGaveUp);
+    if (gave_up) places_[place].output->AddNotes(Source::kGaveUp);
     places_[place].output->Complete(outcome);
   }
 
@@ -96,7 +95,8 @@ class Arrival final : public Continuation, public Pooled {
       : order_(std::move(order)) {}
 
   Continuation* Run(Flow& flow) noexcept override {
-    order_->Arrive(LeaveChain(flow, nullptr));
+    const bool gave_up = (flow.source->notes() & Source::kGaveUp) != 0;
+    order_->Arrive(LeaveChain(flow, nullptr), gave_up);
     delete this;
     return nullptr;
   }

@@ -136,14 +136,25 @@ class Gathering final : public Source {
 
   void Interrupt(Cancellation& cancellation) noexcept override {
     const std::lock_guard lock(lock_);
-    if (closed_) return;
-    CancelAbsent(cancellation);
-    // The winner is about to arrive, and to decide.
-    if (winner_ != nullptr) return;
+    // Also once it is closed: whoever closed it may not have marked them yet.
+    if (absent_ != 0) CancelAbsent(cancellation);
+    // A winner is about to arrive, and to decide.
+    if (closed_ || winner_ != nullptr) return;
     closed_ = true;
     cancellation.Answer(*this);
     cancellation.Later(
         NewTask([this, alive = NewRef(*this)] { DiscardAll(outcomes_); }));
+  }
+
+  void NoteDetached(int depth) override {
+    AddNotes(kDetached);
+    for (size_t i = 0; depth > 0 && i < inputs_.size(); ++i) {
+      std::unique_lock lock(lock_);
+      if (inputs_[i].source == nullptr) continue;
+      const SourceRef input = NewRef(*inputs_[i].source);
+      lock.unlock();
+      input->NoteDetached(depth - 1);
+    }
   }
 
   // Needs the lock, which keeps the absent inputs' sources alive.

@@ -86,8 +86,11 @@ class ShareState final : public Continuation,
     const std::lock_guard lock(lock_);
     if (ready()) return;
     consumer.Unlink();
-    cancellation.Answer(consumer);
-    cancellation.Later(NewTask([&consumer] { consumer.member.Leave(); }));
+    consumer.AddNotes(Source::kGaveUp);
+    cancellation.Later(
+        NewTask([&consumer, error = Outcome::Error(cancellation.reason())] {
+          consumer.Finish(error);
+        }));
     CancelIfUnwanted(cancellation);
   }
 

@@ -4,8 +4,10 @@ namespace erelong::internal {
 
 bool DeclaresReference(std::source_location site) {
   std::string_view signature = site.function_name();
-  // A template's arguments follow in brackets.
-  signature = signature.substr(0, signature.find(" ["));
+  // A template's arguments follow in brackets, and may stand for a parameter.
+  const size_t bracket = signature.find(" [");
+  if (signature.find('&', bracket) != std::string_view::npos) return true;
+  signature = signature.substr(0, bracket);
   int parentheses = 0;
   int angles = 0;
   for (const char letter : signature | std::views::reverse) {

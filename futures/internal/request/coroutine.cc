@@ -21,10 +21,6 @@ std::string Where(std::source_location site) {
   return absl::StrCat(site.file_name(), ":", site.line());
 }
 
-bool IsDetached(const Member& loan) {
-  return (loan.source->notes() & Source::kDetached) != 0;
-}
-
 }  // namespace
 
 constinit thread_local size_t newest_frame_bytes = 0;
@@ -206,8 +202,8 @@ void Coroutine::Proceed(bool whole_task) {
   }
 }
 
-template <typename Visit>
-void Coroutine::ForEachBorrower(Visit visit) {
+template <typename Fn>
+void Coroutine::ForEachBorrower(Fn visit) {
   const std::lock_guard lock(lock_);
   members_.ForEachWhile([&](Member& loan) {
     if (loan.borrows) visit(loan);
@@ -247,7 +243,7 @@ void Coroutine::Unwind() {
         absl::CancelledError("the coroutine that it borrows from has failed"),
         /*abandons=*/true);
     ForEachBorrower([&](const Member& loan) {
-      if (!IsDetached(loan)) cancellation.Add(*loan.source);
+      if (!IsSpared(loan)) cancellation.Add(*loan.source);
     });
     cancellation.Deliver();
     if (!BorrowersHaveEnded()) return;

@@ -109,8 +109,8 @@ class Coroutine final : public Source,
   void Deliver(Outcome outcome, bool ignores_cancellation);
   // Called while it runs. False if it has stopped running, to wait.
   bool BorrowersHaveEnded();
-  template <typename Visit>
-  void ForEachBorrower(Visit visit);
+  template <typename Fn>
+  void ForEachBorrower(Fn visit);
   void ReportBorrowers();
 
   // The last steps. Each is called while it runs, and leads to the next.

@@ -47,6 +47,7 @@ class DeadlineRequest : public Timed<DeadlineRequest, Request> {
   void Decided();
   bool has_work() const { return true; }
   NoFallback fallback() const { return {}; }
+  void StopWorkToo(Cancellation& cancellation) { StopWork(cancellation); }
   void DropWork(Flow& flow) { TakeWork(flow, /*notes=*/0); }
 
   Continuation* Waiter(Nanos& deadline) noexcept override;

@@ -1,6 +1,8 @@
 #include "erelong/futures/internal/request/enclosing_requests.h"
 
 #include "absl/status/status.h"
+#include "erelong/executors/internal/task_node.h"
+#include "erelong/executors/internal/trampoline.h"
 #include "erelong/futures/internal/chain/cancellation.h"
 
 namespace erelong::internal {
@@ -37,11 +39,15 @@ void JoiningRequest::Interrupt(Cancellation& cancellation) noexcept {
   Stop(cancellation, /*depth=*/1);
 }
 
-void JoiningRequest::Drained(bool idle, bool empty) noexcept {
-  if (empty) DestroyFunction();
-  Request::Drained(idle, empty);
-  // The chain's reference is still there, since nothing is published.
-  if (empty) Complete(outcome_);
+void JoiningRequest::Drained(bool /*idle*/, bool empty) noexcept {
+  if (!empty) return;
+  // Through the trampoline, since this may end the one that encloses it.
+  RunInline(NewTask([this] {
+    DestroyFunction();
+    Request::Drained(/*idle=*/true, /*empty=*/true);
+    // The chain's reference is still there, since nothing is published.
+    Complete(outcome_);
+  }));
 }
 
 Chain KeepingRequest::Start(Chain work) {

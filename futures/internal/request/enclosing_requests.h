@@ -13,12 +13,14 @@ namespace erelong::internal {
 class JoiningRequest : public Request {
  public:
   const void* OwnKey(Request* /*parent*/, Relation /*relation*/) const {
-    return this;
+    return static_cast<const Request*>(this);
   }
   Chain Start(Chain work);
 
  protected:
-  using Request::Request;
+  explicit JoiningRequest(Options options) : Request(options) {
+    encloses_heirs_ = true;
+  }
 
  private:
   Continuation* Run(Flow& flow) noexcept override;
@@ -35,7 +37,7 @@ class JoiningRequest : public Request {
 class KeepingRequest : public Request, private Vigil {
  public:
   const void* OwnKey(Request* /*parent*/, Relation /*relation*/) const {
-    return this;
+    return static_cast<const Request*>(this);
   }
   Chain Start(Chain work);
 

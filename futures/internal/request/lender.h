@@ -10,6 +10,7 @@
 #include <source_location>
 
 #include "erelong/base/platform.h"
+#include "erelong/futures/internal/chain/frame.h"
 #include "erelong/futures/internal/chain/source.h"
 #include "erelong/futures/internal/request/roster.h"
 
@@ -22,11 +23,19 @@ class Lender : public Roster {
     loan.source = &source;
     loan.site = site;
     loan.borrows = borrows;
+    loan.spared = CurrentFrame()->spared;
     const std::lock_guard lock(lock_);
     AddLocked(loan, kind);
     // Relaxed: the first loan is made by the coroutine itself.
     lent_.store(true, std::memory_order_relaxed);
     if (borrows) borrowers_.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  static bool IsDetached(const Member& loan) {
+    return (loan.source->notes() & Source::kDetached) != 0;
+  }
+  static bool IsSpared(const Member& loan) {
+    return loan.spared || IsDetached(loan);
   }
 
   // How many borrowers there have been. Relaxed: for a caller's own loans.

@@ -17,11 +17,14 @@ Source::Kind Request::kind() const {
   return relation_ == Relation::kChild ? Kind::kOther : Kind::kIndependent;
 }
 
-void Request::NoteDetached() {
-  // One level is enough for the usual spellings, and takes no stack.
-  const std::lock_guard lock(lock_);
+void Request::NoteDetached(int depth) {
   AddNotes(kDetached);
-  if (call_.linked() && call_.source) call_.source->AddNotes(kDetached);
+  SourceRef work;
+  if (depth > 0) {
+    const std::lock_guard lock(lock_);
+    if (call_.linked() && call_.source) work = NewRef(*call_.source);
+  }
+  if (work != nullptr) work->NoteDetached(depth - 1);
 }
 
 std::span<Member> Request::ties() const {
@@ -51,8 +54,8 @@ const void* Request::Find(const void* key) const {
 
 void Request::TieIfUseful(Request& ancestor, bool shielded, Member* places) {
   if (ancestor.retired_.load(std::memory_order_relaxed) ||
-      std::ranges::all_of(ancestor.bindings_, [this](const Binding& binding) {
-        return FindBinding(binding.key) != nullptr;
+      std::ranges::all_of(ancestor.bindings_, [&](const Binding& binding) {
+        return binding.key != &ancestor && FindBinding(binding.key) != nullptr;
       })) {
     return;
   }
@@ -84,9 +87,11 @@ void Request::Inherit(Request* parent, Relation relation,
   }
   Member* const places = ties().data();
   TieIfUseful(*parent, shielded(), places);
+  bool enclosed = parent->encloses_heirs_;
   for (const Member& tie : parent->ties()) {
-    TieIfUseful(*static_cast<Request*>(tie.roster()),
-                shielded() || tie.shielded(), places);
+    Request& ancestor = *static_cast<Request*>(tie.roster());
+    if (ancestor.encloses_heirs_ && std::exchange(enclosed, true)) continue;
+    TieIfUseful(ancestor, shielded() || tie.shielded(), places);
   }
 }
 
@@ -104,8 +109,11 @@ void Request::Prepare(Frame& frame) {
   const bool inside = caller != nullptr && relation_ != Relation::kIndependent;
   frame.caller = caller;
   frame.shielded = relation_ != Relation::kChild;
-  frame.lender = inside ? caller->lender : nullptr;
-  frame.home = caller != nullptr ? caller->home : nullptr;
+  if (caller != nullptr) {
+    frame.lender = caller->lender;
+    frame.home = caller->home;
+    frame.spared = caller->spared || shielded();
+  }
   Install(!adds_nothing_ ? this : inside ? caller->request : nullptr, frame);
 }
 

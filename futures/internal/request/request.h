@@ -79,7 +79,7 @@ class Request : public Source, public Roster {
   void CancelOnceStarted(Cancellation& cancellation);
 
   Kind kind() const override;
-  void NoteDetached() override;
+  void NoteDetached(int depth) override;
 
   // The steps of a call, in order. A derived class may hide Options, OwnKey(),
   // Prepare() and Start(). See call.h.
@@ -130,6 +130,9 @@ class Request : public Source, public Roster {
 
   // The call itself, as work. Its source is the function's future.
   Member call_;
+  // It keeps its ties until its heirs have ended, and passes cancellation on to
+  // them. So they need no tie to another such request beyond it.
+  bool encloses_heirs_ = false;
 
  private:
   // Enough for the shorthands of a scope, a value and a deadline, nested.

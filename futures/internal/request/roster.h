@@ -72,6 +72,7 @@ class Member : public ListNode {
   Source* source = nullptr;
   std::source_location site;
   bool borrows = false;
+  bool spared = false;  // See Frame::spared.
 
  private:
   friend class Roster;

@@ -16,7 +16,6 @@
 #include "erelong/base/platform.h"
 #include "erelong/executors/internal/task_node.h"
 #include "erelong/futures/internal/chain/chain.h"
-#include "erelong/futures/internal/chain/frame.h"
 #include "erelong/futures/internal/chain/outcome.h"
 #include "erelong/futures/internal/chain/source.h"
 #include "erelong/timers/internal/timer_entry.h"
@@ -42,6 +41,8 @@ class Contested : public Base {
   Atomic<uint8_t> race_{0};
   uint8_t rank_ = 0;
   bool patient_ = false;
+  // It may have to tell a coroutine's borrowers that they are detached.
+  bool keeps_work_ = false;
 };
 
 // `Self` derives from this, and has
@@ -49,7 +50,8 @@ class Contested : public Base {
 //   bool TakeEntry();                   // As TimerCore::Cancel().
 //   void Decided();                     // The race is over. May run user code.
 //   bool has_work();
-//   void StopWork(Cancellation&);
+//   void StopWork(Cancellation&);       // For the winner.
+//   void StopWorkToo(Cancellation&);    // For a canceller that has lost.
 //   Outcome TakeWork(Flow&, uint32_t);  // The work has won.
 //   void DropWork(Flow&);               // The work arrives late.
 //   fallback();                         // As a std::optional<Outcome>.
@@ -73,7 +75,7 @@ class Timed : public Contested<Base>, public TimerEntry {
 
   // For work that answers cancellation at once. See AsBorrower().
   void WaitIfPatient(Chain work) {
-    this->patient_ = CurrentLender() != nullptr && !work.ends_in_stage() &&
+    this->patient_ = !work.ends_in_stage() &&
                      work.source()->kind() == Source::Kind::kPatient;
   }
 
@@ -95,6 +97,7 @@ class Timed : public Contested<Base>, public TimerEntry {
 
   Self& self() { return static_cast<Self&>(*this); }
 
+  void OnTaken() noexcept override;
   TaskList Expire(absl::Status status) noexcept override;
   bool YieldToTies() override { return this->rank_ != 0 && this->rank_-- != 0; }
   std::source_location site() const override { return site_; }

@@ -81,7 +81,7 @@ template <typename Self, typename Base>
 Continuation* Timed<Self, Base>::Run(Flow& flow) noexcept {
   if (const State winner = ContestAsWork(); winner != kWorkWon) [[unlikely]] {
     if (this->patient_) return TakeAnswer(flow, winner);
-    flow.outcome.Discard();
+    std::exchange(flow.outcome, {}).Discard();
     self().DropWork(flow);
     return nullptr;
   }
@@ -94,7 +94,7 @@ Continuation* Timed<Self, Base>::Run(Flow& flow) noexcept {
 
 template <typename Self, typename Base>
 Continuation* Timed<Self, Base>::TakeAnswer(Flow& flow, State winner) {
-  Outcome outcome = flow.outcome;
+  Outcome outcome = std::exchange(flow.outcome, {});
   const bool stopped = !outcome.ok() && flow.source->cancelled();
   if (stopped) {
     outcome.Discard();
@@ -120,10 +120,16 @@ Continuation* Timed<Self, Base>::Commit(bool& refused) noexcept {
 }
 
 template <typename Self, typename Base>
-TaskList Timed<Self, Base>::Expire(absl::Status status) noexcept {
+void Timed<Self, Base>::OnTaken() noexcept {
   uint8_t armed = kArmed;
   this->race_.compare_exchange_strong(armed, kFired, std::memory_order_acq_rel,
                                       std::memory_order_acquire);
+}
+
+template <typename Self, typename Base>
+TaskList Timed<Self, Base>::Expire(absl::Status status) noexcept {
+  // The entry may never have reached the timer.
+  OnTaken();
   TaskList tasks;
   tasks.PushBack(NewTask([this, status = std::move(status)]() mutable {
     if (ContestAsHolder(kTimeWon) == kTimeWon) Fire(std::move(status));
@@ -154,6 +160,9 @@ void Timed<Self, Base>::Interrupt(Cancellation& cancellation) noexcept {
   const State winner =
       self().TakeEntry() ? ContestAsHolder(kCancelWon) : Contest(kCancelWon);
   if (winner == kCancelWon) GiveUp(cancellation, /*substitute=*/false);
+  // The timer may not have got that far, and this canceller's consumer must
+  // find the work marked.
+  if (winner == kTimeWon) self().StopWorkToo(cancellation);
 }
 
 template <typename Self, typename Base>

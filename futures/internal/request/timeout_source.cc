@@ -5,7 +5,9 @@
 #include <optional>
 #include <type_traits>
 
+#include "erelong/executors/internal/trampoline.h"
 #include "erelong/futures/internal/chain/cancellation.h"
+#include "erelong/futures/internal/request/lender.h"
 #include "erelong/futures/internal/request/request.h"
 #include "erelong/futures/internal/request/roster.h"
 #include "erelong/futures/internal/request/timed_impl.h"
@@ -23,16 +25,24 @@ class Timeout final : public Timed<Timeout<Fallback>, Source> {
  public:
   Timeout(Chain work, Span span, Fallback fallback, std::source_location site)
       : Timed<Timeout, Source>(span, kRank<Fallback>, site),
-        work_(Tag(work.source())),
+        work_(Tag(work.source(), /*tag=*/2)),
         fallback_(fallback) {
-    this->WaitIfPatient(work);
+    if (const Lender* lender = CurrentLender(); lender && lender->borrowers()) {
+      this->WaitIfPatient(work);
+      // Its work may complete it while the winner is still busy.
+      if (this->patient_) this->AddRef();
+      this->keeps_work_ = true;
+      work.source()->AddRef();
+    }
+  }
+  ~Timeout() override {
+    // Through the trampoline, since timeouts nest without end.
+    if (this->keeps_work_) RunInline(NewTask([kept = SourceRef(&work())] {}));
   }
 
   // `timer` is null for a limit that never ends.
   [[gnu::always_inline]] Chain Start(TimerCore* timer, Nanos deadline,
                                      Chain work) {
-    // Its work may complete it while the winner is still at work.
-    if (this->patient_) this->AddRef();
     timer != nullptr ? this->Arm(*timer, deadline) : this->NeverExpire();
     work.Attach(this);
     return Chain::Of(this);
@@ -49,9 +59,19 @@ class Timeout final : public Timed<Timeout<Fallback>, Source> {
   }
 
   void StopWork(Cancellation& cancellation) {
-    // Relaxed: the pointer was set before either side could see this object.
-    cancellation.Add(*Untag<Source>(work_.load(std::memory_order_relaxed)));
+    cancellation.Add(work());
     if (!this->patient_) this->AddRef();
+    LetGoOfWork();
+  }
+
+  void StopWorkToo(Cancellation& cancellation) {
+    // Relaxed: to become a user publishes nothing.
+    uintptr_t word = work_.load(std::memory_order_relaxed);
+    do {
+      if ((word & kUsers) == 0) return;
+    } while (!work_.compare_exchange_weak(word, word + 1,
+                                          std::memory_order_relaxed));
+    cancellation.Add(work());
     LetGoOfWork();
   }
 
@@ -61,22 +81,34 @@ class Timeout final : public Timed<Timeout<Fallback>, Source> {
   }
 
  private:
+  static constexpr uintptr_t kUsers = 3;
+
+  // Relaxed: the pointer was set before any other thread could see this object.
+  Source& work() const {
+    return *Untag<Source>(work_.load(std::memory_order_relaxed));
+  }
+
+  void NoteDetached(int depth) override {
+    Source::NoteDetached(depth);
+    if (this->keeps_work_ && depth > 0) work().NoteDetached(depth - 1);
+  }
+
   Continuation* Waiter(Nanos& deadline) noexcept override {
     deadline = std::min(deadline, this->deadline());
     return nullptr;
   }
 
-  // Once the work has lost, its canceller and its arrival both come here. The
-  // second releases the work's chain, and the reference that StopWork() added.
-  // Acq_rel: the first one's use of either comes before that.
+  // Once the work has lost, the winner and the work's arrival both use its
+  // chain. The last user releases that, and the reference that the winner
+  // added. Acq_rel: the others' use of either comes first.
   void LetGoOfWork() {
-    const uintptr_t word = work_.fetch_add(1, std::memory_order_acq_rel);
-    if ((word & 1) == 0) return;
+    const uintptr_t word = work_.fetch_sub(1, std::memory_order_acq_rel);
+    if ((word & kUsers) != 1) return;
     Untag<Source>(word)->Release();
     this->Release();
   }
 
-  Atomic<uintptr_t> work_;
+  Atomic<uintptr_t> work_;  // Its source, tagged with the number of users.
   // The winner of the race ends it.
   [[no_unique_address]] const Fallback fallback_;
 };
@@ -103,6 +135,7 @@ class Wait final : public Timed<Wait<Fallback>, Source> {
   const Fallback& fallback() const { return fallback_; }
   Outcome TakeWork(Flow& flow, uint32_t /*notes*/) { return flow.outcome; }
   void StopWork(Cancellation& /*cancellation*/) {}
+  void StopWorkToo(Cancellation& /*cancellation*/) {}
   void DropWork(Flow& /*flow*/) {}
 
  private:
