@@ -21,6 +21,10 @@ namespace {
 
 constexpr ContextKey<int64_t> kId;
 
+// How a request gets its scope, id and deadline.
+enum class Spelling { kNested, kOneCall };
+
+template <Spelling kSpelling>
 class ScopedService {
  public:
   using Promise = erelong::Promise<std::string>;
@@ -34,15 +38,9 @@ class ScopedService {
   }
 
   void Start(int64_t id) {
-    scope_
-        .Run([&] {
-          return WithValue(kId, id, [&] {
-            return WithDeadline(kRequestDeadline, [&] { return Serve(); });
-          });
-        })
-        .Finally(Inline(), [this](absl::StatusOr<int64_t> bytes) {
-          traffic_.Finish(bytes.value_or(0));
-        });
+    Open(id).Finally(Inline(), [this](absl::StatusOr<int64_t> bytes) {
+      traffic_.Finish(bytes.value_or(0));
+    });
   }
 
   static void RunReady() {}
@@ -51,6 +49,22 @@ class ScopedService {
   }
 
  private:
+  Future<int64_t> Open(int64_t id) {
+    const auto serve = [this] { return Serve(); };
+    if constexpr (kSpelling == Spelling::kOneCall) {
+      return NewRequest()
+          .In(scope_)
+          .With(kId, id)
+          .Within(kRequestDeadline)
+          .Run(serve);
+    } else {
+      return scope_.Run([&] {
+        return WithValue(kId, id,
+                         [&] { return WithDeadline(kRequestDeadline, serve); });
+      });
+    }
+  }
+
   Future<std::string> Call() {
     auto [promise, future] = MakePromise<std::string>();
     traffic_.Call(std::move(promise));
@@ -74,7 +88,11 @@ class ScopedService {
 };
 
 const Family kFamily([] {
-  RegisterWholeRequest<ScopedService>(/*requests=*/200'000);
+  constexpr int64_t kRequests = 200'000;
+  RegisterWholeRequest<ScopedService<Spelling::kNested>>(kRequests);
+  // Not compared, since a service may well nest the three.
+  RegisterWholeRequest<ScopedService<Spelling::kOneCall>>(kRequests,
+                                                          "/in_one_call");
 });
 
 }  // namespace

@@ -66,10 +66,10 @@ def _with_folly(name: str) -> Contestant:
     return _cpp(name, folly_compile_flags(), search + libraries)
 
 
-def _also_with_jemalloc(contestant: Contestant) -> Contestant:
+def _also_with_jemalloc(contestant: Contestant, only: str = "") -> Contestant:
     library = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libjemalloc.so.2")
     apt_install("libjemalloc2", library)
-    return AlsoWithJemalloc(contestant.command, library)
+    return AlsoWithJemalloc(contestant.command, library, type(contestant), only)
 
 
 def _asio() -> Contestant:
@@ -155,4 +155,6 @@ def prepare(rows: list[Row], erelong: Path | None) -> dict[str, Contestant]:
     needed = sorted({peer for row in rows for peer in row.peers})
     contestants = {FLOORS: _cpp(FLOORS)} | {peer: PEERS[peer]() for peer in needed}
     binary = erelong.resolve() if erelong else _erelong()
-    return contestants | {ERELONG: GoogleBenchmark([binary])}
+    # Only there does the workload itself allocate much: the replies are strings.
+    own = _also_with_jemalloc(GoogleBenchmark([binary]), only="whole_request/")
+    return contestants | {ERELONG: own}

@@ -30,21 +30,22 @@ class Contestant:
 
 @dataclass
 class AlsoWithJemalloc(Contestant):
-    """Enters each workload twice, since neither allocator is always the faster."""
+    """Enters workloads twice, since neither allocator is always the faster."""
 
     library: Path
+    kind: type[Contestant] = Contestant
+    only: str = ""  # What the names of those workloads start with.
     _VARIANT = ":jemalloc"
 
     @cached_property
     def workloads(self) -> list[str]:
-        names = run(self.command).split()
-        return names + [name + self._VARIANT for name in names]
+        names = self.kind(self.command).workloads
+        return names + [n + self._VARIANT for n in names if n.startswith(self.only)]
 
     def time(self, workload: str) -> Figures:
-        if not workload.endswith(self._VARIANT):
-            return super().time(workload)
-        preloaded = Contestant(["env", f"LD_PRELOAD={self.library}", *self.command])
-        return preloaded.time(workload.removesuffix(self._VARIANT))
+        name = workload.removesuffix(self._VARIANT)
+        preload = [] if name == workload else ["env", f"LD_PRELOAD={self.library}"]
+        return self.kind([*preload, *self.command]).time(name)
 
 
 class GoogleBenchmark(Contestant):

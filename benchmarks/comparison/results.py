@@ -81,7 +81,7 @@ def _compare(row: Row, figure: str, entries: dict[str, list[Figures]]) -> Compar
         for entry, rounds in entries.items()
         if entry != FLOORS
     }
-    erelong = peers.pop(ERELONG)
+    erelong = min(peers.pop(e) for e in entries if peer_of(e) == ERELONG)
     rivals = [entry for entry in peers if row.only_rival in (None, peer_of(entry))]
     return Comparison(figure, erelong, peers, min(rivals, key=peers.__getitem__))
 

@@ -6,7 +6,7 @@ from .results import Comparison, Verdict, peer_of
 from .rows import FIGURES
 
 _LEGEND = """\
-Medians. Each peer shows its best variant. Ratio is the rival's figure over erelong's.
+Medians. Each library shows its best variant. Ratio is the rival's figure over erelong's.
 Hop is the time in ns that a cache line took between two cores during that row."""
 
 

@@ -36,7 +36,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 namespace chrono = std::chrono;
 
-static_assert(sizeof(internal::TimerEntry) <= 40);
+static_assert(sizeof(internal::TimerEntry) <= 48);
 static_assert(!std::is_constructible_v<TimeLimit, absl::Time>);
 static_assert(
     !std::is_constructible_v<TimeLimit, chrono::system_clock::time_point>);

@@ -62,7 +62,9 @@ class Timed : public Contested<Base>, public TimerEntry {
  protected:
   // Of entries that are due together, a lower rank goes first.
   Timed(Span span, uint8_t rank, std::source_location site)
-      : limit_(span.end > span.start ? span.end - span.start : 0), site_(site) {
+      : limit_(span.end > span.start ? static_cast<float>(span.end - span.start)
+                                     : 0),
+        site_(site) {
     this->rank_ = rank;
   }
 
@@ -111,7 +113,8 @@ class Timed : public Contested<Base>, public TimerEntry {
   void GiveUp(Cancellation& cancellation, bool substitute);
   Continuation* TakeAnswer(Flow& flow, State winner);
 
-  const Nanos limit_;
+  // In nanoseconds, for the message. It fits in the padding of the entry.
+  const float limit_;
   const std::source_location site_;
 };
 

@@ -4,6 +4,8 @@
 #define ERELONG_FUTURES_INTERNAL_REQUEST_TIMED_IMPL_H_
 
 #include <atomic>
+#include <cstdint>
+#include <string>
 #include <tuple>
 #include <utility>
 
@@ -17,6 +19,15 @@
 #include "erelong/timers/internal/timer_core.h"
 
 namespace erelong::internal {
+
+// To six digits, which is as many as a float is sure to keep.
+inline std::string FormatLimit(float nanos) {
+  const auto exact = static_cast<uint64_t>(nanos);
+  uint64_t unit = 1;
+  while (exact / unit >= 1'000'000) unit *= 10;
+  return absl::FormatDuration(absl::Nanoseconds(unit) *
+                              ((exact + unit / 2) / unit));
+}
 
 template <typename Self, typename Base>
 [[gnu::always_inline]] inline TaskList Timed<Self, Base>::Schedule(
@@ -146,9 +157,9 @@ void Timed<Self, Base>::Fire(absl::Status status) {
     return this->Complete(*self().fallback());
   }
   if (status.ok()) {
-    status = absl::DeadlineExceededError(absl::StrCat(
-        "timed out after ", absl::FormatDuration(absl::Nanoseconds(limit_)),
-        " at ", site_.file_name(), ":", site_.line()));
+    status = absl::DeadlineExceededError(
+        absl::StrCat("timed out after ", FormatLimit(limit_), " at ",
+                     site_.file_name(), ":", site_.line()));
   }
   Cancellation cancellation(std::move(status), /*abandons=*/true);
   GiveUp(cancellation, substitute);

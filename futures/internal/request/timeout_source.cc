@@ -113,6 +113,10 @@ class Timeout final : public Timed<Timeout<Fallback>, Source> {
   [[no_unique_address]] const Fallback fallback_;
 };
 
+// Every request in flight has one.
+static_assert(sizeof(Atomic<uint8_t>) != 1 ||
+              sizeof(Timeout<NoFallback>) <= 96);
+
 // Sleep() and FailAfter().
 template <typename Fallback>
 class Wait final : public Timed<Wait<Fallback>, Source> {
