@@ -5,7 +5,6 @@
 //   bazel run //examples:graceful_shutdown -- --slow_request=200ms
 
 #include <string_view>
-#include <utility>
 
 #include "absl/flags/flag.h"
 #include "absl/log/check.h"
@@ -45,16 +44,11 @@ int main(int argc, char** argv) {
   accept("quick", absl::Milliseconds(50));
   accept("slow", slow);
 
-  // A real service gets here on SIGTERM. Join() closes the scope.
+  // A real service gets here on SIGTERM. Shutdown() closes the scope.
   absl::PrintF("stopping\n");
-  erelong::Future<void> drained = requests.Join();
+  erelong::Future<void> drained = requests.Shutdown(grace);
   accept("late", absl::Milliseconds(50));
-
-  if (!erelong::Within(std::move(drained), grace).BlockingGet().ok()) {
-    absl::PrintF("the grace period is over\n");
-    requests.Cancel(absl::CancelledError("the service is stopping"));
-    CHECK_OK(requests.Join().BlockingGet());
-  }
+  CHECK_OK(drained.BlockingGet());
 
   // Last, since the requests needed it until now.
   pool.Shutdown();

@@ -36,7 +36,7 @@ using ::boost::asio::ip::tcp;
 using ::erelong::Future;
 using ::erelong::UseFuture;
 
-// Shares the connection, because Race() does not wait for its loser.
+// Shares the connection, because Race() abandons a loser that borrows nothing.
 Future<Response> FailOnHangUp(std::shared_ptr<Connection> connection) {
   co_return co_await connection->WatchForHangUp();
 }
@@ -53,10 +53,7 @@ class Server {
   void Drain(absl::Duration grace) {
     draining_ = true;
     idle_.Cancel();
-    if (erelong::Within(work_.Join(), grace).BlockingGet().ok()) return;
-    LOG(WARNING) << "cancelling the requests that outlasted --grace";
-    work_.Cancel();
-    work_.Join().BlockingGet().IgnoreError();
+    work_.Shutdown(grace).BlockingGet().IgnoreError();
   }
 
  private:

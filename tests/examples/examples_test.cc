@@ -133,18 +133,18 @@ INSTANTIATE_TEST_SUITE_P(BothForms, SearchFanout,
                          [](const auto& test) { return test.param; });
 
 TEST(GracefulShutdown, CancelsWhatOutlastsTheGracePeriod) {
-  EXPECT_THAT(RunExample("graceful_shutdown --grace=100ms"),
-              AllOf(HasSubstr("late request: UNAVAILABLE"),
-                    ContainsRegex("grace period is over\n.*slow request: "
-                                  "CANCELLED: the service is stopping\n"),
-                    EndsWith("stopped\n")));
+  EXPECT_THAT(
+      RunExample("graceful_shutdown --grace=100ms"),
+      AllOf(HasSubstr("late request: UNAVAILABLE"),
+            HasSubstr("slow request: CANCELLED: the scope is shutting down"),
+            EndsWith("stopped\n")));
 }
 
 TEST(GracefulShutdown, LetsRequestsFinishWithinTheGracePeriod) {
   EXPECT_THAT(
       RunExample("graceful_shutdown --grace=1h --slow_request=100ms"),
       AllOf(HasSubstr("quick request: OK"), HasSubstr("slow request: OK"),
-            Not(HasSubstr("grace period")), EndsWith("stopped\n")));
+            Not(HasSubstr("CANCELLED")), EndsWith("stopped\n")));
 }
 
 // These run in virtual time, so their figures do not depend on the machine.
