@@ -7,7 +7,7 @@
 // and takes its memory along; the others go on. The producer is cancelled when
 // the last consumer leaves, and a live SharedFuture counts as one. To keep one
 // request's deadline from failing work that others share, use
-// Share(Shield(fn)).
+// Share(WithoutContext(fn)).
 //
 // Its const methods are thread-safe.
 
