@@ -13,8 +13,9 @@ Chain JoiningRequest::Start(Chain work) {
 
 Continuation* JoiningRequest::Run(Flow& flow) noexcept {
   ForgetWork();
-  // All that was given up on will have ended, so no note is passed on.
-  outcome_ = LeaveChain(flow, nullptr);
+  // The notes pass on, since this does not wait for WithoutContext()'s work.
+  outcome_ = LeaveChain(flow, this);
+  flow.source = nullptr;
   if (!outcome_.ok()) {
     Cancellation cancellation(
         absl::CancelledError("the function of WithScope() failed"),
