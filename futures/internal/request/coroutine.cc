@@ -235,15 +235,19 @@ bool Coroutine::BorrowersHaveEnded() {
 }
 
 void Coroutine::Unwind() {
-  step_ = Step::kDestroy;
+  step_ = Step::kUnwind;
   joins_ = false;
-  if (borrowers() != 0) {
+  // In rounds, since a borrower may start another as it ends.
+  for (bool any = borrowers() != 0; any;) {
     // Their futures are about to go with the locals, which would be too late.
     Cancellation cancellation(
         absl::CancelledError("the coroutine that it borrows from has failed"),
         /*abandons=*/true);
-    ForEachBorrower([&](const Member& loan) {
-      if (!IsSpared(loan)) cancellation.Add(*loan.source);
+    any = false;
+    ForEachBorrower([&](Member& loan) {
+      if (IsSpared(loan)) return;
+      any = any || !loan.cancelled() || loan.may_run();
+      cancellation.Add(*loan.source);
     });
     cancellation.Deliver();
     if (!BorrowersHaveEnded()) return;
