@@ -125,8 +125,9 @@ template <typename Self, typename Base>
 Continuation* Timed<Self, Base>::Commit(bool& refused) noexcept {
   refused = ContestAsWork() != kWorkWon;
   if (refused) return nullptr;
-  // Relaxed: for the work's own arrival. To others it is no news.
-  this->race_.store(kWorkWon, std::memory_order_relaxed);
+  // For the work's own arrival. Release: a holder that reads this must still
+  // see the reference that the contest left it.
+  this->race_.store(kWorkWon, std::memory_order_release);
   return this->next();
 }
 
