@@ -1,0 +1,18 @@
+#include "erelong/futures/sync/internal/wait_queue.h"
+
+#include "absl/strings/str_cat.h"
+#include "erelong/executors/bad_option.h"
+
+namespace erelong::sync_internal {
+
+absl::Status WaitRoom::Validate(int64_t least) const {
+  if (max_waiting_ >= least) return absl::OkStatus();
+  return BadOption(option_, absl::StrCat("at least ", least), max_waiting_);
+}
+
+absl::Status WaitRoom::FullError() const {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the queue is full: ", option_, " is ", max_waiting_));
+}
+
+}  // namespace erelong::sync_internal

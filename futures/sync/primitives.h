@@ -1,0 +1,28 @@
+// Low-level parts for the state behind a policy or a queue of your own.
+//
+// The schedule explorer sees synchronization only through these names, so code
+// that uses them can be explored like the library's own.
+
+#ifndef ERELONG_FUTURES_SYNC_PRIMITIVES_H_
+#define ERELONG_FUTURES_SYNC_PRIMITIVES_H_
+
+#include "erelong/base/primitives.h"
+
+namespace erelong {
+
+// std::atomic<T>.
+using internal::Atomic;
+
+// For std::lock_guard, around a few instructions that run no user code.
+using internal::SpinLock;
+
+// A doubly linked list that does not own its elements, and their base class.
+using internal::IntrusiveList;
+using internal::ListNode;
+
+// A base class that makes `new` and `delete` use the library's block pool.
+using internal::Pooled;
+
+}  // namespace erelong
+
+#endif  // ERELONG_FUTURES_SYNC_PRIMITIVES_H_
