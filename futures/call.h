@@ -51,6 +51,19 @@ FutureOf<Fn> CallFrom(
                             std::forward<Fn>(fn));
 }
 
+// Async(), for a call that was put off: on Inline(), it is CallFrom(home).
+template <Nullary Fn>
+FutureOf<Fn> AsyncFrom(
+    const Executor& home, Executor executor, Fn&& fn,
+    std::source_location site = std::source_location::current()) {
+  const bool borrows = Borrows(fn);
+  auto call = [home = executor == Inline() ? home : executor,
+               fn = std::forward<Fn>(fn),
+               site]() mutable { return CallFrom(home, std::move(fn), site); };
+  return Async(std::move(executor), BorrowingIf(borrows, std::move(call)),
+               site);
+}
+
 // Keeps `object` until the future of `fn` is complete, and all that `fn` gave
 // up on has really ended, as after a timeout or a race, also inside a Scope.
 // Work that is detached or shielded may be meant to run for ever, and does not

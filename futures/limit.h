@@ -6,6 +6,7 @@
 // A call over the limit waits its turn, first come first served, and holds no
 // thread. If the queue is full it fails at once with kResourceExhausted. A
 // waiter that is cancelled, or reaches its deadline, leaves the queue at once.
+// IsShed() is true of the errors that a limiter makes for lack of room.
 //
 // Thread-safe. A limiter may be destroyed with work in flight: what it has
 // accepted still runs, under the same limit.
@@ -15,20 +16,19 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <source_location>
-#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
-#include "erelong/executors/executor.h"
+#include "erelong/futures/borrow.h"
+#include "erelong/futures/call.h"
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/policies/opaque.h"
+#include "erelong/futures/policies/pacer.h"
+#include "erelong/futures/shed.h"  // IWYU pragma: export
+#include "erelong/futures/sync/semaphore.h"
 
 namespace erelong {
-namespace internal {
-class Pacer;
-class PermitQueue;
-}  // namespace internal
 
 struct ConcurrencyLimiterOptions {
   // Required.
@@ -39,8 +39,7 @@ struct ConcurrencyLimiterOptions {
 
 // Bounds how many calls run at once. A call counts until its work has really
 // ended, not just until a timeout gives up on it, be that outside the limiter
-// or inside. The exception is work that is abandoned in a Scope of the call's
-// own.
+// or inside.
 class ConcurrencyLimiter {
  public:
   explicit ConcurrencyLimiter(ConcurrencyLimiterOptions options);
@@ -55,22 +54,40 @@ class ConcurrencyLimiter {
   FutureOf<Fn> Run(
       Executor executor, Fn&& fn,
       std::source_location site = std::source_location::current()) {
-    return internal::Restore<internal::ValueOf<FutureOf<Fn>>>(
-        Admit({std::move(executor),
-               internal::EraseFunction<std::decay_t<Fn>>(std::forward<Fn>(fn)),
-               site}));
+    if (std::optional<Permit> permit = permits_.TryAcquire()) {
+      return Async(std::move(executor),
+                   Holding(*std::move(permit), std::forward<Fn>(fn)), site);
+    }
+    const bool borrows = Borrows(fn);
+    auto start = [home = CurrentExecutor(), executor = std::move(executor),
+                  fn = std::forward<Fn>(fn), site](Permit permit) mutable {
+      return AsyncFrom(home, std::move(executor),
+                       Holding(std::move(permit), std::move(fn)), site);
+    };
+    return Queue(site).Then(Inline(), BorrowingIf(borrows, std::move(start)),
+                            {});
   }
 
-  int64_t running() const;
-  int64_t queued() const;
+  int64_t running() const { return permits_.stats().held; }
+  int64_t queued() const { return permits_.stats().waiting; }
   // How many calls have found the queue full.
-  int64_t refused() const;
+  int64_t refused() const { return permits_.stats().refused; }
 
  private:
-  Future<internal::Opaque> Admit(internal::Job&& job);
+  template <typename Fn>
+  static auto Holding(Permit permit, Fn fn) {
+    const bool borrows = Borrows(fn);
+    return BorrowingIf(
+        borrows, [permit = std::move(permit), fn = std::move(fn)]() mutable {
+          return KeepUntilEnded(std::move(permit), std::move(fn), {});
+        });
+  }
+
+  Future<Permit> Queue(std::source_location site);
 
   const absl::Status status_;
-  const std::shared_ptr<internal::PermitQueue> permits_;
+  const absl::Status when_full_;
+  Semaphore permits_;
 };
 
 struct RateLimiterOptions {
@@ -97,21 +114,48 @@ class RateLimiter {
   FutureOf<Fn> Run(
       Executor executor, Fn&& fn,
       std::source_location site = std::source_location::current()) {
-    return internal::Restore<internal::ValueOf<FutureOf<Fn>>>(
-        Admit({std::move(executor),
-               internal::EraseFunction<std::decay_t<Fn>>(std::forward<Fn>(fn)),
-               site}));
+    if (!status_.ok()) {
+      return Failed<typename FutureOf<Fn>::value_type>(status_);
+    }
+    // Nothing can stop such a call from starting now, so it needs no Slot.
+    if (executor == Inline() && pacer_->TryStart()) {
+      return Async(Inline(), std::forward<Fn>(fn), site);
+    }
+    const bool borrows = Borrows(fn);
+    if (std::optional<Slot> slot = pacer_->TryBook()) {
+      return Async(std::move(executor),
+                   InSlot(*std::move(slot), std::forward<Fn>(fn)), site);
+    }
+    // The turn ends after this, so that calls reach their executors in order.
+    auto start = [home = CurrentExecutor(), executor = std::move(executor),
+                  fn = std::forward<Fn>(fn), site](Pacer::Turn turn) mutable {
+      return AsyncFrom(home, std::move(executor),
+                       InSlot(std::move(turn.slot), std::move(fn)), site);
+    };
+    return pacer_->Queue(site).Then(Inline(),
+                                    BorrowingIf(borrows, std::move(start)), {});
   }
 
-  int64_t queued() const;
+  int64_t queued() const { return pacer_ ? pacer_->queued() : 0; }
   // How many calls have found the queue full.
-  int64_t refused() const;
+  int64_t refused() const { return pacer_ ? pacer_->refused() : 0; }
 
  private:
-  Future<internal::Opaque> Admit(internal::Job&& job);
+  using Pacer = policy_internal::Pacer;
+  using Slot = Pacer::Slot;
+
+  template <typename Fn>
+  static auto InSlot(Slot slot, Fn fn) {
+    const bool borrows = Borrows(fn);
+    return BorrowingIf(borrows,
+                       [slot = std::move(slot), fn = std::move(fn)]() mutable {
+                         slot.Start();
+                         return std::move(fn)();
+                       });
+  }
 
   const absl::Status status_;
-  const std::shared_ptr<internal::Pacer> pacer_;
+  const std::shared_ptr<Pacer> pacer_;
 };
 
 }  // namespace erelong

@@ -4,30 +4,40 @@
 //     return erelong::Retry(pool, {.max_attempts = 3}, CallBackend);
 //   });
 //
-// The result is the first success, or the last error as it was made. Retry
-// gives up at once when the next pause would reach the current deadline. If it
-// is cancelled, it cancels the attempt or pause under way and starts no other.
-// A pause holds no thread.
+// The result is the first success, or the last error. If that is a timeout, it
+// also mentions the error before it. Retry gives up at once when the next pause
+// would reach the current deadline. If it is cancelled, it cancels the attempt
+// or pause under way and starts no other. A pause holds no thread.
 
 #ifndef ERELONG_FUTURES_RETRY_H_
 #define ERELONG_FUTURES_RETRY_H_
 
 #include <concepts>
+#include <memory>
+#include <optional>
 #include <source_location>
-#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "erelong/executors/executor.h"
+#include "erelong/futures/borrow.h"
+#include "erelong/futures/callback.h"
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/policies/opaque.h"
+#include "erelong/futures/peek.h"
+#include "erelong/futures/policies/attempts.h"
 #include "erelong/futures/retry_budget.h"  // IWYU pragma: export
+#include "erelong/futures/timeout.h"
 
 namespace erelong {
 
-// Keep it trivially destructible: in a statement with co_await, g++ 12 destroys
-// the members of a braced argument twice.
+// An attempt that has ended.
+struct RetryAttempt {
+  int number = 0;  // The first is 1.
+  absl::Status status = absl::OkStatus();
+  // The time until the next attempt, if there is to be one.
+  std::optional<absl::Duration> pause = std::nullopt;
+};
+
 struct RetryOptions {
   // The first attempt counts.
   int max_attempts = 3;
@@ -40,27 +50,96 @@ struct RetryOptions {
   double jitter = 0.5;
   // Each attempt runs under WithDeadline() of this.
   absl::Duration attempt_timeout = absl::InfiniteDuration();
-  // Which errors deserve another attempt. Null stands for kUnavailable and,
-  // with an `attempt_timeout`, kDeadlineExceeded.
-  bool (*retry_if)(const absl::Status&) = nullptr;
+  // Which errors deserve another attempt. Null stands for kUnavailable, those
+  // that `retry_after` gives a time for and, with an `attempt_timeout`,
+  // kDeadlineExceeded. A refusal (see IsRefusal()) is never retried.
+  Callback<bool(const absl::Status&)> retry_if = nullptr;
   RetryBudget* budget = nullptr;
+  // The least pause that an error asks for, as by Retry-After. It may exceed
+  // `max_backoff`.
+  Callback<std::optional<absl::Duration>(const absl::Status&)> retry_after =
+      nullptr;
+  // Called after each attempt, unless that fails once Retry() is cancelled.
+  Callback<void(const RetryAttempt&)> on_attempt = nullptr;
 };
 
-namespace internal {
-Future<Opaque> StartRetry(const RetryOptions& options, Job&& job);
-}  // namespace internal
+namespace policy_internal {
+
+absl::Status Validate(const RetryOptions& options);
+
+// What follows each attempt of one call. They end one after another.
+class RetryPlan : public Spender {
+ public:
+  explicit RetryPlan(const RetryOptions& options)
+      : Spender(options.budget), options_(options) {}
+
+  absl::Duration attempt_timeout() const { return options_.attempt_timeout; }
+  bool has_cause() const { return !cause_.ok(); }
+  bool counts_success() const { return has_budget() || options_.on_attempt; }
+  bool success_borrows() const { return Borrows(options_.on_attempt); }
+
+  void OnSuccess();
+  // Fails if there is to be no other attempt.
+  Future<void> PauseAfter(absl::Status error, std::source_location site);
+
+ private:
+  std::optional<absl::Duration> ChoosePause(const absl::Status& error);
+
+  // `initial_backoff` grows, to be the next.
+  RetryOptions options_;
+  int failures_ = 0;
+  absl::Status cause_;  // The last error that was not a timeout.
+};
+
+// Each round is the tail call of the one before, so none piles up.
+template <typename Fn>
+Attempt<Fn> RetryRound(const SharedAttempts<Fn, RetryPlan>& self, bool first) {
+  const auto start = [&] { return StartAttempt(self, first); };
+  const absl::Duration timeout = self->plan.attempt_timeout();
+  Attempt<Fn> attempt = timeout == absl::InfiniteDuration()
+                            ? start()
+                            : WithDeadline(timeout, start, self->site);
+  if (HasSucceeded(attempt)) return attempt;
+  // The inner of two equal timeouts fires first, so this can add the cause.
+  if (self->plan.has_cause() && CurrentDeadline() != Deadline::Never()) {
+    attempt = Within(std::move(attempt), CurrentDeadline(), self->site);
+  }
+  auto pause_and_retry = [self](absl::Status error) {
+    auto retry = [self] { return RetryRound(self, /*first=*/false); };
+    return self->plan.PauseAfter(std::move(error), self->site)
+        .Then(Inline(), BorrowingIf(self->borrows, std::move(retry)), {});
+  };
+  return std::move(attempt).Recover(
+      Inline(), BorrowingIf(self->borrows, std::move(pause_and_retry)), {});
+}
+
+}  // namespace policy_internal
 
 // Calls `fn()` on `executor` for each attempt. It may return what a stage's
 // function may, and lives until every attempt has ended. Calls overlap only if
 // one outlasts `attempt_timeout`: with that option, `fn` must be thread-safe.
 // kInvalidArgument if an option is invalid.
 template <std::invocable Fn,
-          typename T = internal::ValueOf<std::invoke_result_t<Fn&>>>
+          typename T = typename policy_internal::Attempt<Fn>::value_type>
 Future<T> Retry(Executor executor, const RetryOptions& options, Fn fn,
                 std::source_location site = std::source_location::current()) {
-  return internal::Restore<T>(internal::StartRetry(
-      options, {std::move(executor),
-                internal::EraseFunction<Fn&>(std::move(fn)), site}));
+  using policy_internal::RetryPlan;
+  if (absl::Status bad = policy_internal::Validate(options); !bad.ok()) {
+    return Failed<T>(std::move(bad));
+  }
+  const bool borrows = Borrows(fn) || Borrows(options.retry_if) ||
+                       Borrows(options.retry_after) ||
+                       Borrows(options.on_attempt);
+  auto self = std::make_shared<policy_internal::Attempts<Fn, RetryPlan>>(
+      std::move(executor), options, std::move(fn), borrows, site);
+  Future<T> result = policy_internal::RetryRound(self, /*first=*/true);
+  if (!self->plan.counts_success()) return result;
+  const bool hook_borrows = self->plan.success_borrows();
+  return ObserveStatus(std::move(result),
+                       BorrowingIf(hook_borrows, [self = std::move(self)](
+                                                     const absl::Status& end) {
+                         if (end.ok()) self->plan.OnSuccess();
+                       }));
 }
 
 }  // namespace erelong

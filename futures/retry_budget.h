@@ -6,20 +6,18 @@
 // Each attempt after a call's first spends one token, and each call that
 // succeeds earns a part of one. So in an outage the extra attempts soon stop.
 //
-// Thread-safe. It may be destroyed while calls that use it are in flight.
+// Thread-safe. Copies share one balance, and each call keeps a copy, so a
+// budget may be destroyed while calls that use it are in flight.
 
 #ifndef ERELONG_FUTURES_RETRY_BUDGET_H_
 #define ERELONG_FUTURES_RETRY_BUDGET_H_
 
+#include <cstdint>
 #include <memory>
 
 #include "absl/status/status.h"
 
 namespace erelong {
-namespace internal {
-class Attempts;
-class Tokens;
-}  // namespace internal
 
 struct RetryBudgetOptions {
   // How many tokens the budget starts with, and can save up.
@@ -31,19 +29,26 @@ struct RetryBudgetOptions {
 class RetryBudget {
  public:
   explicit RetryBudget(RetryBudgetOptions options = {});
-  RetryBudget(const RetryBudget&) = delete;
-  RetryBudget& operator=(const RetryBudget&) = delete;
+  // It has no move, so that no budget is ever empty.
+  RetryBudget(const RetryBudget&) = default;
+  RetryBudget& operator=(const RetryBudget&) = default;
 
   // kInvalidArgument if an option is invalid. Calls then fail with it.
-  const absl::Status& status() const { return status_; }
+  const absl::Status& status() const;
+
+  // Takes a token for an extra attempt, if there is one.
+  [[nodiscard]] bool TrySpend() const;
+  // Adds `tokens_per_success`, for a call that has succeeded.
+  void Earn() const;
 
   double tokens() const;
+  // How many attempts have found no token.
+  int64_t refused() const;
 
  private:
-  friend class internal::Attempts;
+  struct State;
 
-  const absl::Status status_;
-  const std::shared_ptr<internal::Tokens> tokens_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace erelong

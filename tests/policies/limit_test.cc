@@ -13,12 +13,15 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "erelong/executors/serial.h"
 #include "erelong/executors/thread_pool.h"
+#include "erelong/futures/call.h"
 #include "erelong/futures/coroutine.h"
 #include "erelong/futures/hedge.h"
 #include "erelong/futures/retry.h"
 #include "erelong/futures/scope.h"
 #include "erelong/futures/timeout.h"
+#include "erelong/timers/manual_clock.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/policies/fixture.h"
@@ -156,6 +159,39 @@ TEST_F(ConcurrencyTest, CallsThatStartEachOtherStayInTheirScope) {
   EXPECT_TRUE(calls_.at(0).promise.cancelled());
 }
 
+TEST_F(ConcurrencyTest, WorkAbandonedInsideAScopeKeepsItsPermit) {
+  ConcurrencyLimiter limiter({.max_running = 1});
+  Scope scope;
+  const auto timed = [&] { return Within(Backend()(), Ms(5)); };
+  EXPECT_THAT(limiter.Run(queue_, [&] { return scope.Run(timed); }),
+              FailsWith(kDeadlineExceeded));
+  EXPECT_EQ(limiter.running(), 1);
+  calls_.at(0).promise.Set(0);
+  EXPECT_EQ(limiter.running(), 0);
+}
+
+TEST_F(ConcurrencyTest, RoundsUnderAScopeTakeConstantMemory) {
+  constexpr int kRounds = kMany / 20;
+  for (const int max_running : {1, 2}) {
+    ConcurrencyLimiter limiter({.max_running = max_running});
+    Scope scope;
+    int rounds = 0;
+    int64_t growth = 0;
+    const std::function<void()> round = [&] {
+      if (++rounds == 1000) growth -= ResidentBytes();
+      if (rounds == kRounds) {
+        growth += ResidentBytes();
+      } else {
+        scope.Run([&] { return limiter.Run(queue_, round); }).Detach();
+      }
+    };
+    round();
+    simulation_.RunUntilIdle();
+    EXPECT_EQ(rounds, kRounds);
+    EXPECT_TRUE(kSanitized || growth < kRounds * 32) << growth;
+  }
+}
+
 TEST_F(ConcurrencyTest, BackgroundWorkHoldsNoPermit) {
   ConcurrencyLimiter limiter({.max_running = 1});
   const auto start_background_work = [&] {
@@ -259,6 +295,37 @@ TEST_F(RateTest, ASlotGivenToACancelledCallGoesToTheNext) {
   EXPECT_THAT(StartTimes(), ElementsAre(Ms(0), Ms(100)));
 }
 
+TEST_F(RateTest, CallsStartApartAfterTheirExecutorStalls) {
+  RateLimiter limiter({.per_second = 10});
+  ManualClock clock;
+  std::vector<absl::Duration> starts;
+  const Deadline zero = clock.Now();
+  const auto run = [&] {
+    return limiter.Run(queue_, [&] { starts.push_back(clock.Now() - zero); });
+  };
+  for (int i = 0; i < 4; ++i) WithTimer(clock.timer(), run).Detach();
+  for (int now = 1; now <= 2000; ++now) {
+    clock.Advance(Ms(1));
+    if (now >= 1000) simulation_.RunUntilIdle();
+  }
+  EXPECT_THAT(starts, ElementsAre(Ms(1000), Ms(1100), Ms(1200), Ms(1300)));
+}
+
+TEST_F(RateTest, AWaiterBehindAStalledCallLeavesAtItsDeadline) {
+  RateLimiter limiter({.per_second = 10});
+  ManualClock clock;
+  Future<void> stalled;
+  Future<void> late;
+  WithTimer(clock.timer(), [&] {
+    stalled = limiter.Run(queue_, [] {});
+    WithDeadline(Ms(500), [&] { late = limiter.Run(queue_, [] {}); }).Detach();
+  }).Detach();
+  clock.Advance(Ms(500));
+  ASSERT_TRUE(late.ready());
+  EXPECT_TRUE(IsShed(late.BlockingGet()));
+  EXPECT_THAT(stalled, Succeeds());
+}
+
 TEST_F(RateTest, FailsNowIfTheNextSlotIsPastTheDeadline) {
   RateLimiter limiter({.per_second = 1});
   const auto run = [&] { return limiter.Run(queue_, [] {}); };
@@ -344,6 +411,38 @@ TYPED_TEST(LimiterTest, ACoroutineKeepsItsMoveOnlyCaptures) {
     EXPECT_THAT(this->limiter_->Run(this->queue_, std::move(fn)),
                 SucceedsWith(i));
   }
+}
+
+TYPED_TEST(LimiterTest, AQueuedInlineCoroutineKeepsItsCallersExecutor) {
+  const Future<void> holder =
+      this->limiter_->Run(Inline(), [] { return Sleep(Ms(1)); });
+  const Executor caller = Serial(this->queue_);
+  const auto resumes_at_home = [&]() -> Future<bool> {
+    co_await Try(Sleep(Ms(1)));
+    co_return CurrentExecutor() == caller;
+  };
+  EXPECT_THAT(
+      Async(caller,
+            [&] { return this->limiter_->Run(Inline(), resumes_at_home); }),
+      SucceedsWith(true));
+}
+
+TYPED_TEST(LimiterTest, ACoroutineWaitsForAnAbandonedCallThatBorrows) {
+  const auto serve = [this]() -> Future<bool> {
+    bool ended = false;
+    const auto call = [&]() -> Future<void> {
+      (co_await this->Backend()()).IgnoreError();
+      ended = true;
+    };
+    const Future<void> holder = this->limiter_->Run(this->queue_, [] {});
+    co_await Try(WithinOr(this->limiter_->Run(this->queue_, call), Ms(2000)));
+    co_return ended;
+  };
+  const Future<bool> result = serve();
+  this->simulation_.Advance(absl::Hours(1));
+  EXPECT_THAT(result, IsPending());
+  this->calls_.at(0).promise.Set(0);
+  EXPECT_THAT(result, SucceedsWith(true));
 }
 
 TYPED_TEST(LimiterTest, ACallThatNeverStartsCostsNothing) {

@@ -6,15 +6,18 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
-#include <type_traits>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "erelong/executors/refusal.h"
 #include "erelong/executors/thread_pool.h"
+#include "erelong/futures/call.h"
 #include "erelong/futures/context.h"
 #include "erelong/futures/coroutine.h"
 #include "erelong/futures/hedge.h"
@@ -34,10 +37,6 @@ using ::testing::Ge;
 using ::testing::HasSubstr;
 using ::testing::Le;
 using ::testing::Pointee;
-
-static_assert(std::is_trivially_destructible_v<RetryOptions> &&
-                  std::is_trivially_destructible_v<HedgeOptions>,
-              "g++ 12 would destroy them twice under co_await");
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr ContextKey<int> kRequest;
@@ -170,6 +169,116 @@ TEST_F(RetryTest, AnExecutorThatIsShutDownIsNotRetried) {
   EXPECT_THAT(Retry(pool, {}, Backend()),
               FailsWith(kUnavailable, HasSubstr("gone")));
   EXPECT_EQ(simulation_.elapsed(), Ms(0));
+}
+
+TEST_F(AttemptsTest, ALaterStagesStoppedPoolDoesNotRepeatASend) {
+  ThreadPool pool({.name = "gone", .threads = 1});
+  pool.Shutdown();
+  int sends = 0;
+  const auto send = [&] { return ++sends, Ready().Then(pool, [] {}); };
+  const auto always = [](const absl::Status&) { return true; };
+  EXPECT_TRUE(IsRefusal(Retry(queue_, {}, send).BlockingGet()));
+  EXPECT_TRUE(
+      IsRefusal(Retry(queue_, {.retry_if = always}, send).BlockingGet()));
+  EXPECT_TRUE(IsRefusal(Hedge(queue_, {.delay = Ms(1)}, send).BlockingGet()));
+  EXPECT_EQ(sends, 3);
+}
+
+TEST_F(RetryTest, ATimeoutMentionsTheErrorBeforeIt) {
+  const auto slowly = [] {
+    return Sleep(Ms(40)).Then(
+        Inline(), [] { return absl::UnavailableError("no quorum"); });
+  };
+  for (const absl::Duration limit : {absl::InfiniteDuration(), Ms(50)}) {
+    const auto retry = [&] {
+      return Retry(queue_, {.jitter = 0, .attempt_timeout = limit}, slowly);
+    };
+    EXPECT_THAT(WithDeadline(Ms(160), retry),
+                FailsWith(kDeadlineExceeded, HasSubstr("no quorum")));
+  }
+  const Future<int> timed =
+      Retry(Inline(), {.attempt_timeout = Ms(1)}, Backend());
+  calls_[0].promise.Set(absl::UnavailableError("no quorum"));
+  EXPECT_THAT(timed, FailsWith(kDeadlineExceeded, HasSubstr("no quorum")));
+}
+
+TEST_F(RetryTest, WaitsAsLongAsTheServerAsksOrNotAtAll) {
+  const auto retry = [&] {
+    return Retry(queue_,
+                 {.max_attempts = 2,
+                  .max_backoff = Ms(100),
+                  .retry_after = [](const absl::Status&) { return Ms(5000); }},
+                 Failing(kResourceExhausted));
+  };
+  EXPECT_THAT(retry(), FailsWith(kResourceExhausted, "2"));
+  EXPECT_THAT(WithDeadline(Ms(4999), retry),
+              FailsWith(kResourceExhausted, "3"));
+  EXPECT_THAT(StartTimes(), ElementsAre(Ms(0), Ms(5000), Ms(5000)));
+  EXPECT_EQ(simulation_.elapsed(), Ms(5000));
+}
+
+TEST_F(RetryTest, TheHookHearsOfEachAttempt) {
+  using Heard = std::tuple<int, bool, std::optional<absl::Duration>>;
+  std::vector<Heard> heard;
+  RetryOptions options = {.jitter = 0};
+  options.on_attempt = [&](const RetryAttempt& attempt) {
+    heard.emplace_back(attempt.number, attempt.status.ok(), attempt.pause);
+  };
+  int calls = 0;
+  EXPECT_THAT(Retry(queue_, options,
+                    [&] { return ++calls < 2 ? Down() : absl::OkStatus(); }),
+              Succeeds());
+  EXPECT_THAT(Retry(queue_, options, Boom), FailsWith(kDataLoss));
+  EXPECT_THAT(heard, ElementsAre(Heard(1, false, Ms(100)), Heard(2, true, {}),
+                                 Heard(1, false, {})));
+}
+
+TEST_F(AttemptsTest, ThePredicateMayHaveState) {
+  const auto is_first = [text = std::string("1")](const absl::Status& error) {
+    return error.message() == text;
+  };
+  EXPECT_THAT(Retry(queue_, {.retry_if = is_first}, Failing()),
+              FailsWith(kUnavailable, "2"));
+  calls_.clear();
+  EXPECT_THAT(
+      Hedge(queue_, {.delay = Ms(1), .max_attempts = 9, .retry_if = is_first},
+            Failing()),
+      FailsWith(kUnavailable, "2"));
+}
+
+TEST_F(AttemptsTest, ACoroutineWaitsForAbandonedAttemptsThatBorrow) {
+  const auto serve = [this](bool hedged) -> Future<int> {
+    int ended = 0;
+    const auto attempt = [&]() -> Future<void> {
+      (co_await Backend()()).IgnoreError();
+      ++ended;
+    };
+    Future<void> call =
+        hedged ? Hedge(queue_, {.delay = Ms(1)}, attempt)
+               : Retry(queue_, {.attempt_timeout = Ms(150)}, attempt);
+    co_await Try(std::move(call));
+    co_return ended;
+  };
+  for (const bool hedged : {true, false}) {
+    calls_.clear();
+    const Future<int> result = serve(hedged);
+    simulation_.Advance(Ms(260));
+    calls_.at(1).promise.Set(0);
+    simulation_.RunUntilIdle();
+    EXPECT_THAT(result, IsPending());
+    calls_[0].promise.Set(0);
+    EXPECT_THAT(result, SucceedsWith(2));
+  }
+}
+
+TEST_F(RetryTest, ALaterInlineAttemptKeepsItsCallersExecutor) {
+  std::vector<Executor> homes;
+  const auto attempt = [&] {
+    return homes.push_back(CurrentExecutor()), Down();
+  };
+  EXPECT_THAT(Async(queue_, [&] { return Retry(Inline(), {}, attempt); }),
+              FailsWith(kUnavailable));
+  EXPECT_THAT(homes, ElementsAre(queue_, queue_, queue_));
 }
 
 TEST_F(RetryTest, InlineAttemptsTakeConstantStack) {
@@ -393,7 +502,8 @@ TEST_F(AttemptsTest, ExceptionsBecomeErrors) {
   EXPECT_THAT(Hedge(queue_, {.delay = Ms(1)}, throws),
               FailsWith(kUnknown, "call"));
   EXPECT_THAT(Retry(queue_, {.retry_if = undecided}, Down),
-              FailsWith(kUnknown, "predicate"));
+              FailsWith(kUnavailable, "down"));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(absl::UnknownError("predicate")));
   EXPECT_THAT(Hedge(queue_, {.delay = Ms(1), .retry_if = undecided}, Down),
               FailsWith(kUnavailable));
   EXPECT_THAT(unhandled_.Take(), ElementsAre(absl::UnknownError("predicate")));
@@ -432,6 +542,15 @@ TEST_F(BudgetTest, AHedgeWithNoTokenWaitsForItsFirstAttempt) {
   EXPECT_EQ(calls_.size(), 3);
   calls_[1].promise.Set(Down());
   EXPECT_THAT(unpaid, FailsWith(kUnavailable, "down"));
+}
+
+TEST_F(BudgetTest, APolicyOfYourOwnCanSpendAndEarn) {
+  const RetryBudget budget({.max_tokens = 1, .tokens_per_success = 1});
+  EXPECT_TRUE(RetryBudget(budget).TrySpend());
+  EXPECT_FALSE(budget.TrySpend());
+  budget.Earn();
+  EXPECT_TRUE(budget.TrySpend());
+  EXPECT_EQ(budget.refused(), 1);
 }
 
 TEST_F(BudgetTest, MayBeDestroyedWithCallsInFlight) {

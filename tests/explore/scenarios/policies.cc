@@ -1,4 +1,4 @@
-// Limiters, retries and hedges.
+// Limiters, retries, hedges, breakers, alarms and periodic work.
 
 #include <array>
 #include <optional>
@@ -7,9 +7,13 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "erelong/base/platform.h"
+#include "erelong/executors/serial.h"
+#include "erelong/futures/alarm.h"
+#include "erelong/futures/circuit_breaker.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/hedge.h"
 #include "erelong/futures/limit.h"
+#include "erelong/futures/periodic.h"
 #include "erelong/futures/retry.h"
 #include "erelong/futures/timeout.h"
 #include "erelong/timers/manual_clock.h"
@@ -135,6 +139,121 @@ SCENARIO(RateLimiter, ATurnPassesAWaiterThatIsCancelled, 2) {
   Concurrently([&] { clock.Advance(absl::Seconds(1)); }, [&] { leaves = {}; });
   clock.Advance(absl::Seconds(1));
   Require(ResultOf(stays).ok() && limiter.queued() == 0);
+}
+
+SCENARIO(RateLimiter, ABookingEndsAsAWaiterArrives, 2) {
+  ManualClock clock;
+  RateLimiter limiter({.per_second = 1});
+  const Executor serial = Serial(Inline());
+  Future<void> booked;
+  Future<Value> waiting;
+  // The serial executor is busy, so the call is booked and cannot start.
+  const auto book_and_drop = [&] {
+    booked =
+        WithTimer(clock.timer(), [&] { return limiter.Run(serial, [] {}); });
+    Concurrently([&] { booked = {}; }, [&] { waiting = Pace(limiter, clock); });
+  };
+  Require(serial.Execute(book_and_drop).ok());
+  Require(ResultOf(waiting).ok());
+}
+
+SCENARIO(Alarm, IsBroughtForwardAsItsWaiterArrives, 3) {
+  ManualClock clock;
+  const Alarm alarm;
+  const Deadline soon = clock.Now() + kPause;
+  Future<void> rung;
+  Concurrently(
+      [&] { rung = WithTimer(clock.timer(), [&] { return alarm.Wait(); }); },
+      [&] {
+        WithTimer(clock.timer(), [&] { alarm.BringForward(soon); }).Detach();
+      });
+  Require(!rung.ready());
+  clock.Advance(kPause);
+  Require(ResultOf(rung).ok());
+}
+
+SCENARIO(Alarm, AMoveRacesWithCancel, 2) {
+  ManualClock clock;
+  const Alarm alarm;
+  const Deadline soon = clock.Now() + kPause;
+  Future<void> rung = WithTimer(clock.timer(), [&] { return alarm.Wait(); });
+  Concurrently(
+      [&] { rung.Cancel(); },
+      [&] { WithTimer(clock.timer(), [&] { alarm.MoveTo(soon); }).Detach(); });
+  Require(!ResultOf(rung).ok() && clock.timer().pending() == 0);
+}
+
+// A breaker that one failure opens, on a clock of its own.
+struct Breaker {
+  Future<Value> Run(Pending& work) {
+    return WithTimer(clock.timer(), [&] {
+      return breaker.Run(Inline(), [&work] { return work.Take(); });
+    });
+  }
+
+  void Open() {
+    Pending work;
+    Future<Value> call = Run(work);
+    work.promise.Set(absl::UnavailableError("down"));
+    Require(!ResultOf(call).ok());
+  }
+
+  ManualClock clock;
+  CircuitBreaker breaker{
+      {.min_calls = 1, .open_for = kPause, .probe_timeout = kPause}};
+};
+
+SCENARIO(CircuitBreaker, OneOfTwoCallsIsTheProbe, 2) {
+  Breaker touchy;
+  Pending old;
+  Future<Value> stale = touchy.Run(old);
+  touchy.Open();
+  touchy.clock.Advance(kPause);
+  old.promise.Set(1);
+  std::array<Pending, 2> works;
+  std::array<Future<Value>, 2> calls;
+  Concurrently([&] { calls[0] = touchy.Run(works[0]); },
+               [&] { calls[1] = touchy.Run(works[1]); });
+  Require(calls[0].ready() != calls[1].ready());
+  for (Pending& work : works) work.promise.Set(1);
+  Require(ResultOf(calls[0]).ok() != ResultOf(calls[1]).ok());
+}
+
+SCENARIO(CircuitBreaker, AProbeEndsAsItIsCancelled, 2) {
+  Breaker touchy;
+  touchy.Open();
+  touchy.clock.Advance(kPause);
+  Pending work;
+  Future<Value> probe = touchy.Run(work);
+  Concurrently([&] { work.promise.Set(1); }, [&] { probe = {}; });
+  Pending next;
+  next.promise.Set(2);
+  Future<Value> call = touchy.Run(next);
+  Require(Holds(ResultOf(call), 2));
+}
+
+SCENARIO(CircuitBreaker, AWatcherArrivesAsItOpens, 2) {
+  Breaker touchy;
+  Future<CircuitState> watcher;
+  Concurrently([&] { touchy.Open(); },
+               [&] {
+                 watcher = WithTimer(touchy.clock.timer(), [&] {
+                   return touchy.breaker.WaitForChange(CircuitState::kClosed);
+                 });
+               });
+  const Result<CircuitState> state = ResultOf(watcher);
+  Require(state.ok() && *state == CircuitState::kOpen);
+}
+
+SCENARIO(Every, CancelRacesWithARound, 2) {
+  ManualClock clock;
+  int alive = 0;
+  Future<void> every =
+      Every(Inline(), {.period = kPause, .timer = &clock.timer()},
+            [tracked = Tracked(alive)] {});
+  Concurrently([&] { clock.Advance(kPause); }, [&] { every.Cancel(); });
+  Require(!ResultOf(every).ok() && alive == 0);
+  Require(clock.timer().pending() == 0);
 }
 
 SCENARIO(Hedge, ASuccessRacesWithTheDelay, 2) {
