@@ -94,7 +94,9 @@ class Timeout final : public Timed<Timeout<Fallback>, Source> {
   }
 
   Continuation* Waiter(Nanos& deadline) noexcept override {
-    deadline = std::min(deadline, this->deadline());
+    // To shed the work of WithinOr() would put an error in its fallback's
+    // place.
+    if (!fallback_) deadline = std::min(deadline, this->deadline());
     return nullptr;
   }
 
