@@ -60,8 +60,10 @@ struct LoopSteps {
   LoopSteps(Executor where, Fn what, std::source_location from)
       : executor(std::move(where)), site(from), fn(std::move(what)) {}
 
+  bool borrows() const { return Borrows(fn); }
+
   Future<Step> Next() {
-    return Async(executor, BorrowingIf(Borrows(fn), std::ref(fn)), site);
+    return Async(executor, BorrowingIf(borrows(), std::ref(fn)), site);
   }
 
   Result Finish(Step step) const {

@@ -22,6 +22,7 @@
 #include "erelong/futures/future.h"
 #include "erelong/futures/internal/request/call.h"
 #include "erelong/futures/internal/request/enclosing_requests.h"
+#include "erelong/futures/internal/request/loan.h"
 #include "erelong/futures/internal/request/request.h"
 #include "erelong/futures/internal/request/roster.h"
 #include "erelong/timers/deadline.h"
@@ -96,8 +97,13 @@ inline internal::ScopePart::ScopePart(const Scope* scope)
 template <Nullary Fn>
 FutureOf<Fn> WithScope(
     Fn&& fn, std::source_location site = std::source_location::current()) {
-  return internal::MakeCall<internal::JoiningRequest>({.site = site}, {},
-                                                      std::forward<Fn>(fn));
+  const auto start = [&] {
+    return internal::Access::Release(
+        internal::MakeCall<internal::JoiningRequest>({.site = site}, {},
+                                                     std::forward<Fn>(fn)));
+  };
+  return internal::Access::Wrap<internal::ValueOf<FutureOf<Fn>>>(
+      internal::StandInForBorrowers(start, site));
 }
 
 }  // namespace erelong

@@ -19,7 +19,6 @@
 #include "erelong/futures/future.h"
 #include "erelong/futures/internal/request/call.h"
 #include "erelong/futures/internal/request/deadline_request.h"
-#include "erelong/futures/internal/request/lender.h"
 #include "erelong/futures/internal/request/loan.h"
 #include "erelong/futures/internal/request/request.h"
 #include "erelong/futures/internal/request/timeout_source.h"
@@ -113,15 +112,13 @@ FutureOf<Fn> WithDeadline(
 template <Nullary Fn>
 FutureOf<Fn> Shield(
     Fn&& fn, std::source_location site = std::source_location::current()) {
-  const internal::Lender* lender = internal::CurrentLender();
-  const uint32_t borrowers = lender != nullptr ? lender->borrowers() : 0;
-  FutureOf<Fn> future = internal::MakeCall(
-      {.relation = internal::Request::Relation::kShielded, .site = site}, {},
-      std::forward<Fn>(fn));
-  if (lender == nullptr || lender->borrowers() == borrowers) return future;
-  // Cancellation will not show on the borrowers, so the shield stands for them.
+  const auto start = [&] {
+    return internal::Access::Release(internal::MakeCall(
+        {.relation = internal::Request::Relation::kShielded, .site = site}, {},
+        std::forward<Fn>(fn)));
+  };
   return internal::Access::Wrap<internal::ValueOf<FutureOf<Fn>>>(
-      internal::AsBorrower(internal::Access::Release(std::move(future)), site));
+      internal::StandInForBorrowers(start, site));
 }
 
 // Calls `fn`, whose timeouts and those of its stages use `timer`. If the timer

@@ -85,6 +85,8 @@ TEST_F(BorrowTest, ACoroutineWithAReferencePointerOrViewIsWaitedFor) {
   EXPECT_EQ(WaitFor([](Text& local) { return Append(&local); }), kAtItsEnd);
   EXPECT_EQ(WaitFor(Takes<const Text&>), kAtItsEnd);
   EXPECT_EQ(WaitFor(Takes<std::string_view>), kAtItsEnd);
+  EXPECT_EQ(WaitFor([](Text& local) { return Takes(local.begin()); }),
+            kAtItsEnd);
   EXPECT_EQ(WaitFor(Takes<std::span<char>>), kAtItsEnd);
   EXPECT_EQ(WaitFor(Takes<std::reference_wrapper<Text>>), kAtItsEnd);
 }
@@ -195,6 +197,10 @@ TEST_F(BorrowTest, EveryWayOfGivingUpWaits) {
             kAtItsEnd);
   EXPECT_EQ(time_of([](Text& s) {
               return Within(WithoutContext([&] { return Append(&s); }), Ms(10));
+            }),
+            kAtItsEnd);
+  EXPECT_EQ(time_of([](Text& s) {
+              return Within(WithScope([&] { Append(&s).Detach(); }), Ms(10));
             }),
             kAtItsEnd);
   EXPECT_EQ(time_of([this](Text& s) {
@@ -366,6 +372,27 @@ TEST_F(RunningFunctionTest, ThatCapturesByReferenceIsWaitedFor) {
                               }),
                         Ms(10)));
   }));
+}
+
+TEST_F(RunningFunctionTest, ALaterRoundOfALoopThatBorrowsIsWaitedFor) {
+  auto [first, first_ended] = MakePromise<Repeat>();
+  EXPECT_TRUE(Waits(
+      [this, &first = first, &first_ended = first_ended]() -> Future<void> {
+        co_await SwitchTo(Inline());
+        int rounds = 0;
+        Future<void> loop = Within(Loop(Inline(),
+                                        [&] {
+                                          if (rounds++ == 0)
+                                            return std::move(first_ended);
+                                          gate_.Block();
+                                          ++rounds;
+                                          return Ready(Repeat::kAgain);
+                                        }),
+                                   Ms(10));
+        EXPECT_TRUE(pool_.Execute([&] { first.Set(Repeat::kAgain); }).ok());
+        const absl::Status looped = co_await std::move(loop);
+        co_await Try(looped);
+      }));
 }
 
 TEST_F(RunningFunctionTest, ThatOwnsItsDataIsAbandoned) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -74,6 +75,24 @@ TEST_F(OfferTest, WhatASkippedStageDropsIsGivenBack) {
   used.Cancel();
   EXPECT_THAT(back, Pointee(7));
   EXPECT_THAT(used, FailsWith(kCancelled));
+}
+
+TEST_F(OfferTest, EachPartOfAJoinThatIsDroppedIsGivenBack) {
+  for (const bool dropped : {false, true}) {
+    Work<int> first;
+    Work<int> second;
+    int back = 0;
+    auto both = All(first.Take(), second.Take());
+    for (int item = 1; const Work<int>* work : {&first, &second}) {
+      EXPECT_TRUE(work->promise.Offer(item, [&](int part) { back += part; }));
+    }
+    if (!dropped) {
+      EXPECT_EQ(both.BlockingGet().value_or(std::tuple(0, 0)),
+                std::tuple(1, 1));
+    }
+    both = {};
+    EXPECT_EQ(back, dropped ? 2 : 0);
+  }
 }
 
 TEST_F(OfferTest, WithNoWayBackTheLossIsReported) {

@@ -28,21 +28,21 @@ Outcome Outcome::CopyError() const {
 }
 
 Outcome Outcome::AcceptOffered() const noexcept {
-  return std::unique_ptr<Offering>(Untag<Offering>(word_))->value;
+  return std::unique_ptr<Offering>(Untag<Offering>(word_))->value();
 }
 
 Outcome Outcome::View() const noexcept {
-  return (word_ & kTagMask) == kOffered ? Untag<Offering>(word_)->value : *this;
+  return offered() ? Untag<Offering>(word_)->value() : *this;
 }
 
 void Offering::GiveBack() noexcept {
-  value.Discard();
+  value_.Discard();
   ReportUnhandledError(absl::DataLossError(
       "an offered value was accepted, and then dropped unused"));
 }
 
 void Outcome::Destroy(bool wanted) const noexcept {
-  if ((word_ & kTagMask) == kOffered) {
+  if (offered()) {
     return std::unique_ptr<Offering>(Untag<Offering>(word_))->GiveBack();
   }
   if (ok()) return delete Untag<AnyBox>(word_);

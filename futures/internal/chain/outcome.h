@@ -104,7 +104,7 @@ class Outcome {
 
   // The value itself, for one who takes it. Needs an outcome that is ok().
   Outcome Accept() const {
-    if ((word_ & kTagMask) == kOffered) [[unlikely]] {
+    if (offered()) [[unlikely]] {
       return AcceptOffered();
     }
     return *this;
@@ -114,6 +114,7 @@ class Outcome {
   Outcome View() const noexcept;
 
   uintptr_t word() const { return word_; }
+  bool offered() const { return (word_ & kTagMask) == kOffered; }
   bool ok() const { return (word_ & kTagMask) != kFailure; }
 
   // These need an outcome that is not ok().
@@ -184,13 +185,16 @@ class Outcome {
 // Holds a value that its producer wants to hear of, should nobody take it.
 class Offering : public Pooled {
  public:
-  explicit Offering(Outcome offered) : value(offered) {}
+  explicit Offering(Outcome offered) : value_(offered) {}
   virtual ~Offering() = default;
 
-  // Ends `value`. This one reports the loss.
+  virtual Outcome value() noexcept { return value_; }
+
+  // Ends the value. This one reports the loss.
   virtual void GiveBack() noexcept;
 
-  const Outcome value;
+ protected:
+  Outcome value_;
 };
 
 // Owns the value of an outcome that is ok().

@@ -115,8 +115,9 @@ class OfferingTo final : public Offering {
   OfferingTo(Outcome offered, Fn fn) : Offering(offered), fn_(std::move(fn)) {}
 
   void GiveBack() noexcept override {
-    CallAndReport(
-        [this] { return std::invoke(std::move(fn_), Held<T>(value).value()); });
+    CallAndReport([this] {
+      return std::invoke(std::move(fn_), Held<T>(value_).value());
+    });
   }
 
  private:

@@ -80,10 +80,6 @@ Outcome AsTuple(std::span<Outcome> outcomes) {
       std::tuple<Element...>{TakeAs<Element>(*next++)...});
 }
 
-inline Outcome AsItIs(std::span<Outcome> outcomes) {
-  return std::exchange(outcomes.front(), {});
-}
-
 template <typename T, typename Futures>
 Future<T> GatherEvery(Futures inputs, bool accepts_failures,
                       Outcome (*assemble)(std::span<Outcome>)) {
@@ -97,7 +93,7 @@ Future<T> GatherEvery(Futures inputs, bool accepts_failures,
 template <typename T, typename Futures>
 Future<T> GatherFirst(std::string_view caller, Futures inputs, size_t count,
                       bool accepts_failures,
-                      Outcome (*assemble)(std::span<Outcome>) = AsItIs) {
+                      Outcome (*assemble)(std::span<Outcome>) = nullptr) {
   if (inputs.size() < count) {
     return Failed<T>(absl::InvalidArgumentError(
         absl::StrCat(caller, " needs at least ", count,

@@ -1,7 +1,9 @@
 #include "erelong/futures/internal/combining/gather.h"
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/fixed_array.h"
@@ -18,7 +20,37 @@ void DiscardAll(std::span<const Outcome> outcomes) {
   for (const Outcome outcome : outcomes) outcome.Discard();
 }
 
+// A result with parts that were offered. They stay apart until it is taken, so
+// that each can still be given back.
+class OfferedParts final : public Offering {
+ public:
+  OfferedParts(const Quorum& quorum, std::span<Outcome> parts)
+      : Offering(Outcome()),
+        assemble_(quorum.assemble),
+        parts_(parts.begin(), parts.end()) {}
+
+  Outcome value() noexcept override {
+    std::vector<Outcome> parts = std::exchange(parts_, {});
+    if (!parts.empty()) value_ = assemble_(parts);
+    return value_;
+  }
+
+  void GiveBack() noexcept override {
+    DiscardAll(parts_);
+    value_.Discard();
+  }
+
+ private:
+  Outcome (*const assemble_)(std::span<Outcome>);
+  std::vector<Outcome> parts_;
+};
+
 Outcome Assemble(const Quorum& quorum, std::span<Outcome> counted) {
+  // A race passes its one outcome on as it is.
+  if (quorum.assemble == nullptr) return counted.front();
+  if (std::ranges::any_of(counted, &Outcome::offered)) [[unlikely]] {
+    return Outcome::Offered(new OfferedParts(quorum, counted));
+  }
   const Outcome result =
       Guard([&] { return quorum.assemble(counted); }, Outcome::Error);
   DiscardAll(counted);

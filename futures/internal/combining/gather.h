@@ -22,7 +22,8 @@ struct Quorum {
   // order of arrival, and the losers are abandoned.
   bool joins;
   // Builds the result from the outcomes that counted. It may throw, so it
-  // replaces each one that it takes with Outcome().
+  // replaces each one that it takes with Outcome(). Null if the one outcome is
+  // the result.
   Outcome (*assemble)(std::span<Outcome> counted);
 };
 

@@ -71,14 +71,14 @@ class Mapping {
       mapping_->next_.store(mapping_->jobs_.size(), std::memory_order_relaxed);
     }
 
+    bool borrows() const { return Borrows(mapping_->fn_) || kIsView<Item>; }
+
     Future<NonVoid<T>> Next() {
       auto call = [mapping = mapping_.get(), job = job_] {
         return std::invoke(mapping->fn_, std::move(job->item));
       };
-      Future<T> future =
-          Async(mapping_->executor_,
-                BorrowingIf(Borrows(mapping_->fn_) || kIsView<Item>, call),
-                mapping_->site_);
+      Future<T> future = Async(mapping_->executor_,
+                               BorrowingIf(borrows(), call), mapping_->site_);
       // The outcome of void is also that of an empty value.
       return Access::Wrap<NonVoid<T>>(Access::Release(std::move(future)));
     }

@@ -5,6 +5,7 @@
 
 #include <concepts>
 #include <functional>
+#include <iterator>
 #include <optional>
 #include <ranges>
 #include <source_location>
@@ -31,7 +32,7 @@ constexpr bool IsClosure() {
 // standard layout and assignment, and nothing else does in so plain a type.
 template <typename T>
 inline constexpr bool kIsView =
-    std::ranges::enable_borrowed_range<T> ||
+    std::ranges::enable_borrowed_range<T> || std::input_iterator<T> ||
     (std::is_trivially_copy_constructible_v<T> &&
      std::is_trivially_destructible_v<T> && !std::is_standard_layout_v<T> &&
      !std::is_copy_assignable_v<T>);

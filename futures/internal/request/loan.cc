@@ -45,4 +45,13 @@ Chain AsBorrower(Chain work, std::source_location site, bool patient) {
   return Chain::Of(borrower);
 }
 
+Chain StandInForBorrowers(absl::FunctionRef<Chain()> start,
+                          std::source_location site) {
+  const Lender* lender = CurrentLender();
+  if (lender == nullptr) return start();
+  const uint32_t before = lender->borrowers();
+  const Chain work = start();
+  return lender->borrowers() == before ? work : AsBorrower(work, site);
+}
+
 }  // namespace erelong::internal
