@@ -1,5 +1,6 @@
 // Builds random graphs of every operator, and completes, times out, cancels and
-// drops their parts in a random order. A failure names its seed.
+// drops their parts in a random order. Does the same to coroutines that lend
+// their locals and take offered values. A failure names its seed.
 
 #include <algorithm>
 #include <array>
@@ -13,9 +14,11 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "erelong/executors/error_handler.h"
+#include "erelong/futures/borrow.h"
 #include "erelong/futures/combine.h"
 #include "erelong/futures/context.h"
 #include "erelong/futures/coroutine.h"
@@ -455,6 +458,262 @@ TEST(RandomGraphs, HandlersRunOnceCancelsArriveAndNothingLeaks) {
     Graph(seed).Exercise();
   }
   SetUnhandledErrorHandler(outer);
+}
+
+// How often the cases that matter came up.
+struct Tally {
+  int uses_after_giving_up = 0;
+  int taken = 0;
+  int refused = 0;
+  int given_back = 0;
+};
+
+constexpr ContextKey<int> kNumber;
+
+// Coroutines that lend a local to random work, and give up on it at random.
+class Loans {
+ public:
+  Loans(uint64_t seed, Tally& tally)
+      : random_(seed), simulation_({.seed = seed}), tally_(tally) {}
+
+  void Exercise() {
+    for (Future<int>& root : roots_) root = Wrap([&] { return Lender(0); });
+    for (int step = Below(30); step > 0; --step) Disturb();
+    size_t settled = 0;
+    do {
+      for (; settled < producers_.size(); ++settled) Settle(settled);
+      simulation_.Advance(absl::InfiniteDuration());
+    } while (settled < producers_.size());
+
+    for (Future<int>& root : roots_) {
+      EXPECT_TRUE(!root.valid() || root.ready());
+      root = {};
+    }
+    EXPECT_THAT(states_, testing::Each(State::kDead));
+    for (const Producer& producer : producers_) {
+      EXPECT_EQ(producer.homes, producer.offered ? 1 : 0);
+    }
+    for (Scope& scope : scopes_) EXPECT_TRUE(scope.Join().ready());
+  }
+
+ private:
+  enum class State : uint8_t { kLent, kLenderResumed, kDead };
+
+  // Its state is kept elsewhere, so a borrower can ask whether it is dead.
+  struct Local {
+    ~Local() { *state = State::kDead; }
+
+    State* state;
+    int uses = 0;
+  };
+
+  struct Producer {
+    std::optional<Promise<int>> promise;
+    // Without a local to write to, it offers its own index.
+    Local* local = nullptr;
+    const State* state = nullptr;
+    bool offered = false;
+    int homes = 0;  // How often the value was kept, taken or given back.
+  };
+
+  static constexpr int kMaxDepth = 3;
+  static constexpr int kFallback = -1;
+
+  int Below(size_t bound) { return static_cast<int>(random_() % bound); }
+  bool OneIn(int odds) { return Below(odds) == 0; }
+  absl::Duration Time() { return Ms(Below(12)); }
+  Executor Where() { return OneIn(2) ? Inline() : simulation_.executor(); }
+
+  int Use(Local* local, const State* state, bool unwanted) {
+    EXPECT_EQ(*state, State::kLent);
+    if (unwanted) ++tally_.uses_after_giving_up;
+    return *state != State::kDead ? ++local->uses : 0;
+  }
+
+  // Puts `make()` under operators that pass one of its values on untouched.
+  Future<int> Wrap(absl::FunctionRef<Future<int>()> make) {
+    const auto inner = [&] { return Wrap(make); };
+    switch (Below(14)) {
+      case 0:
+      case 1:
+        return Within(inner(), Time());
+      case 2:
+        return WithinOr(inner(), Time(), kFallback);
+      case 3:
+        return WithDeadline(Time(), inner);
+      case 4: {
+        Future<int> first = inner();
+        return Race(std::move(first), OneIn(2) ? make() : Owner());
+      }
+      case 5:
+        return WithScope(inner);
+      case 6:
+        return WithoutContext(inner);
+      case 7:
+        return NewRequest()
+            .In(scopes_.emplace_back())
+            .With(kNumber, 1)
+            .Within(Time())
+            .Run(inner);
+      default:
+        return make();
+    }
+  }
+
+  // Work that borrows nothing, and soon fails or gives the fallback.
+  Future<int> Owner() {
+    Future<int> failure = FailAfter<int>(Time());
+    return WithinOr(std::move(failure), Time(), kFallback);
+  }
+
+  Future<int> Produce(Local* local) {
+    auto [promise, future] = MakePromise<int>();
+    const size_t index = producers_.size();
+    producers_.push_back({promise, local, local ? local->state : nullptr});
+    if (OneIn(3)) promise.OnCancel([this, index] { Settle(index); });
+    return std::move(future);
+  }
+
+  Future<int> Borrow(Local& local, int depth) {
+    return Wrap([&] { return NewBorrower(local, depth + 1); });
+  }
+
+  Future<int> NewBorrower(Local& local, int depth) {
+    const auto stage = [this, &local, state = local.state,
+                        depth](const auto&...) {
+      const int uses = Use(&local, state, !CurrentCancelReason().ok());
+      if (*state != State::kLent || OneIn(2)) return Ready(uses);
+      return Borrow(local, depth);
+    };
+    switch (depth > kMaxDepth ? 0 : Below(8)) {
+      case 0:
+        return Borrowing(Produce(&local));
+      case 1:
+        return Async(Where(), stage);
+      case 2:
+        return Owner().Then(Where(), stage);
+      case 3:
+        return Owner().Handle(Where(), stage);
+      case 4: {
+        Future<int> first = Borrow(local, depth);
+        return All(std::move(first), Owner()).Then(Where(), [](const auto&) {
+          return 0;
+        });
+      }
+      case 5:
+        return Shield([&] { return Borrow(local, depth); });
+      default:
+        return Borrower(local, depth);
+    }
+  }
+
+  Future<int> Borrower(Local& local, int depth) {
+    const State* const state = local.state;
+    for (int waits = 1 + Below(2); waits > 0; --waits) {
+      if (OneIn(3)) co_await SwitchTo(Where());
+      Future<int> next = OneIn(3)   ? Taker()
+                         : OneIn(4) ? Lender(depth)
+                                    : Borrow(local, depth);
+      const Result<int> ignored = co_await std::move(next);
+      Use(&local, state, !CurrentCancelReason().ok());
+      if (*state != State::kLent) break;
+    }
+    co_return 0;
+  }
+
+  Future<int> Lender(int depth) {
+    for (int rounds = 1 + Below(2); rounds > 0; --rounds) {
+      if (OneIn(3)) co_await SwitchTo(Where());
+      Local local{&states_.emplace_back(State::kLent)};
+      Future<int> borrower = Borrow(local, depth);
+      const int kind = Below(5);
+      if (kind == 0) co_await Try(Owner());
+      if (kind == 1) borrower.Cancel();
+      // The next wait, whatever it is for, outlasts what was dropped.
+      if (kind == 2) borrower = Owner();
+      if (OneIn(2)) {
+        co_await Try(std::move(borrower));
+      } else {
+        const Result<int> ignored = co_await std::move(borrower);
+      }
+      *local.state = State::kLenderResumed;
+      if (OneIn(2)) const Result<int> ignored = co_await Taker();
+    }
+    co_return 0;
+  }
+
+  Future<int> Taker() {
+    Future<int> offered = Wrap([&] { return Produce(nullptr); });
+    if (OneIn(3)) co_await Try(Owner());
+    const int index = co_await Try(std::move(offered));
+    if (index != kFallback) Home(index, tally_.taken);
+    co_return 0;
+  }
+
+  void Home(size_t index, int& tally) {
+    ++producers_[index].homes;
+    ++tally;
+  }
+
+  void Settle(size_t index) {
+    if (!producers_[index].promise) return;
+    Producer& producer = producers_[index];
+    const Promise<int> promise = *std::exchange(producer.promise, {});
+    if (producer.local != nullptr) {
+      promise.Set(Use(producer.local, producer.state, promise.cancelled()));
+      return;
+    }
+    producer.offered = true;
+    int value = static_cast<int>(index);
+    if (!promise.Offer(value, [this](int i) { Home(i, tally_.given_back); })) {
+      Home(index, tally_.refused);
+    }
+  }
+
+  void Disturb() {
+    const int kind = Below(12);
+    Future<int>& root = roots_[Below(roots_.size())];
+    if (kind == 0) {
+      root = {};
+    } else if (kind == 1 && root.valid()) {
+      root.Cancel();
+    } else if (kind == 2 && !scopes_.empty()) {
+      scopes_[Below(scopes_.size())].Cancel();
+    } else if (kind <= 6 || producers_.empty()) {
+      simulation_.Advance(Ms(Below(4)));
+    } else {
+      Settle(producers_.size() - 1 -
+             Below(std::min<size_t>(producers_.size(), 6)));
+    }
+  }
+
+  std::mt19937_64 random_;
+  Simulation simulation_;
+  Tally& tally_;
+  // Deques, since the work points into them as they grow.
+  std::deque<State> states_;
+  std::deque<Producer> producers_;
+  std::deque<Scope> scopes_;
+  std::array<Future<int>, 2> roots_;
+};
+
+TEST(RandomLoans, NoBorrowerOutlastsItsLoanAndNoOfferIsLost) {
+  // Shielded work fails unheard. Anything else would report a loan or a loss.
+  const UnhandledErrorHandler outer =
+      SetUnhandledErrorHandler([](const absl::Status& error) {
+        EXPECT_THAT(error.code(), testing::AnyOf(kCancelled, kDeadlineExceeded))
+            << error;
+      });
+  Tally tally;
+  for (int seed = 0; seed < Scaled(5'000) && !HasFailure(); ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    Loans(seed, tally).Exercise();
+  }
+  SetUnhandledErrorHandler(outer);
+  EXPECT_GT(tally.uses_after_giving_up, 0);
+  EXPECT_GT(tally.taken, 0);
+  EXPECT_GT(tally.refused, 0);
+  EXPECT_GT(tally.given_back, 0);
 }
 
 }  // namespace
