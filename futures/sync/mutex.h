@@ -1,7 +1,7 @@
 // AsyncMutex: a lock that may be held across a wait, and holds no thread.
 //
 //   erelong::Permit lock = co_await erelong::Try(mutex.Lock());
-//   co_await log.Append(record);  // It unlocks when `lock` is destroyed.
+//   co_return co_await log.Append(record);  // Destroying `lock` unlocks.
 //
 // It is a Semaphore with one permit: fair, and not reentrant.
 //

@@ -2,7 +2,7 @@
 //
 //   erelong::Semaphore uploads(8);
 //   erelong::Permit permit = co_await erelong::Try(uploads.Acquire());
-//   co_await Upload(file);  // The permit goes back when it is destroyed.
+//   co_return co_await Upload(file);  // Destroying the permit returns it.
 //
 // Waiters are served first come first served, and hold no thread.
 //

@@ -2,7 +2,7 @@
 
 # Each header outside adapters/, and its target.
 PUBLIC_HEADERS = {
-    "erelong/{}.h".format(path): "//" + path.replace("/", ":")
+    "erelong/{}.h".format(path): "//" + ":".join(path.rsplit("/", 1))
     for path in [
         "executors/bad_option",
         "executors/conformance",
@@ -38,6 +38,16 @@ PUBLIC_HEADERS = {
         "futures/shared",
         "futures/shed",
         "futures/simulation",
+        "futures/sync/batcher",
+        "futures/sync/event",
+        "futures/sync/mutex",
+        "futures/sync/primitives",
+        "futures/sync/resource_pool",
+        "futures/sync/resource_pool_options",
+        "futures/sync/semaphore",
+        "futures/sync/single_flight",
+        "futures/sync/wait_stats",
+        "futures/sync/work_gate",
         "futures/timeout",
         "futures/trace",
         "timers/deadline",
