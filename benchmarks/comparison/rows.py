@@ -29,6 +29,7 @@ _TIMERS = (*_CHAINS, "Asio")
 _MAIN_JOB = (*_TIMERS, "Tokio", "Go")
 _POOLS = (*_TIMERS, "oneTBB")
 _COROUTINES = ("Folly coro", "Tokio", "Go")
+_MUTEXES = ("Folly coro", "Tokio")
 
 # Targets under 2 are those near a floor, such as the clock or a thread's wake-up.
 ROWS = [
@@ -59,6 +60,9 @@ ROWS = [
     Row("All of 1,000, an input", "fan_in/all_of_1000", _CHAINS),
     Row("An error past five stages", "chain/error_past_5_stages", _CHAINS),
     Row("One co_await", "fan_in/co_await_1000", ("Folly",)),
+    Row("Mutex, uncontended", "mutex/uncontended", _MUTEXES, 1.5),
+    Row("Mutex, 100 tasks", "mutex/contended", _MUTEXES, 1.5),
+    Row("Mutex, 100 tasks, 2 threads", "mutex/contended_on_2_threads", _MUTEXES, 1.5),
     Row("A task to 1 worker", "pool/1_worker", _POOLS),
     Row("A task to 2 workers", "pool/2_workers", _POOLS),
     Row("A hop between two pools", "pool/hop_between_two", _POOLS, 1),

@@ -5,11 +5,13 @@
 
 mod harness;
 mod main_job;
+mod mutex;
 mod whole_request;
 
 use std::process::ExitCode;
 
-const FAMILIES: &[&[harness::Workload]] = &[main_job::WORKLOADS, whole_request::WORKLOADS];
+const FAMILIES: &[&[harness::Workload]] =
+    &[main_job::WORKLOADS, mutex::WORKLOADS, whole_request::WORKLOADS];
 
 fn main() -> ExitCode {
     let mut workloads = FAMILIES.iter().copied().flatten();
