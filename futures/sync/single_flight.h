@@ -25,13 +25,13 @@
 #include "absl/status/statusor.h"
 #include "erelong/executors/executor.h"
 #include "erelong/futures/borrow.h"
+#include "erelong/futures/combine.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/sync/internal/key.h"
 #include "erelong/futures/sync/internal/shared_call.h"
 #include "erelong/futures/sync/internal/wait_queue.h"
 #include "erelong/futures/sync/wait_stats.h"  // IWYU pragma: export
 #include "erelong/futures/sync/work_gate.h"
-#include "erelong/futures/timeout.h"
 
 namespace erelong {
 
@@ -165,22 +165,22 @@ class SingleFlight {
     int64_t started = 0;
   };
 
-  // The flight may go on for others after its first caller has left. So if that
-  // is a coroutine, it must not go on until `loan` ends. Any other consumer
-  // hears on time, through Within().
+  // The flight may go on after its first caller has heard. So `result` races
+  // with a borrower that never wins, and that lasts as long as `loan`. A
+  // coroutine waits for that loser, and any other consumer hears on time.
   static Future<V> Lend(Future<V> result, Promise<void>& loan,
                         std::source_location site) {
     auto ends = MakePromise<void>();
     loan = std::move(ends.first);
-    auto wait = [ended = std::move(ends.second)](Result<V> outcome) mutable {
-      return std::move(ended).Handle(
-          Inline(), [outcome = std::move(outcome)](absl::Status) mutable {
-            return std::move(outcome);
-          });
+    const auto lose = [](const absl::Status& /*ended*/) {
+      auto never = MakePromise<V>();
+      never.first.OnCancel([promise = never.first](absl::Status reason) {
+        promise.Set(std::move(reason));
+      });
+      return std::move(never.second);
     };
-    return Within(
-        Borrowing(std::move(result).Handle(Inline(), std::move(wait)), site),
-        CurrentDeadline(), site);
+    return Race(std::move(result),
+                Borrowing(std::move(ends.second), site).Handle(Inline(), lose));
   }
 
   const std::shared_ptr<Table> table_;

@@ -173,6 +173,9 @@ TEST_F(SingleFlightTest, AnyOtherLenderHearsOnTime) {
   Future<int> alone = flights_->Run("x", call);
   calls_[1].Set(2);
   EXPECT_THAT(alone, SucceedsWith(2));
+  const auto give_up = [this] { return Within(Call(), Ms(1)); };
+  EXPECT_THAT(flights_->Run("x", BorrowingIf(true, give_up)),
+              FailsWith(kDeadlineExceeded));
 }
 
 TEST_F(SingleFlightTest, BoundsItsWaitersAndNamesABadOption) {
