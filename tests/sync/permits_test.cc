@@ -12,6 +12,7 @@
 #include "erelong/futures/future.h"
 #include "erelong/futures/matchers.h"
 #include "erelong/futures/scope.h"
+#include "erelong/futures/shed.h"
 #include "erelong/futures/sync/event.h"
 #include "erelong/futures/sync/mutex.h"
 #include "erelong/futures/sync/semaphore.h"
@@ -58,7 +59,8 @@ TEST_F(SemaphoreTest, RefusesWhenTheQueueIsFull) {
   std::optional<Permit> held = semaphore.TryAcquire();
   EXPECT_THAT(semaphore.Acquire(),
               FailsWith(kResourceExhausted, HasSubstr("max_waiting is 0")));
-  EXPECT_EQ(semaphore.stats().refused, 1);
+  EXPECT_TRUE(IsShed(semaphore.Acquire().BlockingGet().status()));
+  EXPECT_EQ(semaphore.stats().refused, 2);
   held.reset();
   EXPECT_THAT(semaphore.Acquire(), Succeeds());
 }

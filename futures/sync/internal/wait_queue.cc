@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "erelong/executors/bad_option.h"
+#include "erelong/futures/shed.h"
 
 namespace erelong::sync_internal {
 
@@ -11,8 +12,8 @@ absl::Status WaitRoom::Validate(int64_t least) const {
 }
 
 absl::Status WaitRoom::FullError() const {
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the queue is full: ", option_, " is ", max_waiting_));
+  return AsShed(absl::ResourceExhaustedError(
+      absl::StrCat("the queue is full: ", option_, " is ", max_waiting_)));
 }
 
 }  // namespace erelong::sync_internal
