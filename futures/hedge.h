@@ -76,7 +76,7 @@ Attempt<Fn> BackUp(Attempt<Fn> first, const SharedAttempts<Fn, Spender>& self,
                    const HedgeOptions& options) {
   const auto gates = std::make_shared<Gates>(options, self->plan, self->site);
   const auto watch = [gates, borrows = self->borrows](Attempt<Fn> attempt) {
-    auto tell = [gates](absl::Status error) {
+    auto tell = [gates = gates](absl::Status error) {
       gates->OnFailure(error);
       return error;
     };
@@ -85,7 +85,7 @@ Attempt<Fn> BackUp(Attempt<Fn> first, const SharedAttempts<Fn, Spender>& self,
   };
   std::vector<Attempt<Fn>> all(options.max_attempts);
   for (size_t i = 1; i < all.size(); ++i) {
-    auto start = [self, watch] {
+    auto start = [self = self, watch = watch] {
       return watch(StartAttempt(self, /*first=*/false));
     };
     all[i] = gates->Add().Then(

@@ -104,8 +104,8 @@ Attempt<Fn> RetryRound(const SharedAttempts<Fn, RetryPlan>& self, bool first) {
   if (self->plan.has_cause() && CurrentDeadline() != Deadline::Never()) {
     attempt = Within(std::move(attempt), CurrentDeadline(), self->site);
   }
-  auto pause_and_retry = [self](absl::Status error) {
-    auto retry = [self] { return RetryRound(self, /*first=*/false); };
+  auto pause_and_retry = [self = self](absl::Status error) {
+    auto retry = [self = self] { return RetryRound(self, /*first=*/false); };
     return self->plan.PauseAfter(std::move(error), self->site)
         .Then(Inline(), BorrowingIf(self->borrows, std::move(retry)), {});
   };

@@ -62,7 +62,8 @@ using SharedAttempts = std::shared_ptr<Attempts<Fn, Plan>>;
 
 template <typename Fn, typename Plan>
 Attempt<Fn> StartAttempt(const SharedAttempts<Fn, Plan>& self, bool first) {
-  auto call = BorrowingIf(Borrows(self->fn), [self] { return self->fn(); });
+  auto call =
+      BorrowingIf(Borrows(self->fn), [self = self] { return self->fn(); });
   if (first || self->executor != Inline()) {
     return Async(self->executor, std::move(call), self->site);
   }

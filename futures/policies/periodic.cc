@@ -38,16 +38,18 @@ class Ticker {
 
   // Each round is the tail call of the one before, so none piles up.
   static Future<void> Run(const std::shared_ptr<Ticker>& self) {
-    const auto round = [self] {
+    auto round = [self = self] {
       return Async(
-                 self->executor_, [self] { return self->Start(); }, self->site_)
-          .Handle(Inline(),
-                  [self](const absl::Status& end) { return self->End(end); },
-                  {});
+                 self->executor_, [self = self] { return self->Start(); },
+                 self->site_)
+          .Handle(
+              Inline(),
+              [self = self](const absl::Status& end) { return self->End(end); },
+              {});
     };
     return Sleep(self->due_, self->site_)
-        .Then(Inline(), round, {})
-        .Then(Inline(), [self] { return Run(self); }, {});
+        .Then(Inline(), std::move(round), {})
+        .Then(Inline(), [self = self] { return Run(self); }, {});
   }
 
  private:

@@ -157,7 +157,7 @@ SCENARIO(RateLimiter, ABookingEndsAsAWaiterArrives, 2) {
   Require(ResultOf(waiting).ok());
 }
 
-SCENARIO(Alarm, IsBroughtForwardAsItsWaiterArrives, 3) {
+SCENARIO(Alarm, IsBroughtForwardAsItsWaiterArrives, 2) {
   ManualClock clock;
   const Alarm alarm;
   const Deadline soon = clock.Now() + kPause;
