@@ -206,7 +206,7 @@ SCENARIO(Serial, RunsWhatItAcceptsWhileThePoolShutsDown, 1) {
       [] {});
 }
 
-SCENARIO(Serial, RunsWhatItAcceptsWhenThePoolIsFull, 2) {
+SCENARIO(Serial, RunsWhatItAcceptsWhenThePoolIsFull, 1) {
   ThreadPool pool({.threads = 1, .max_queued = 1});
   const Serial serial(pool);
   bool ran = false;

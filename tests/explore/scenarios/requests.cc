@@ -242,6 +242,8 @@ SCENARIO(Deadline, AnOuterTimeoutMarksTheWorkBeforeItsConsumerHears, 2) {
   ManualClock inner;
   ManualClock outer;
   Pending work;
+  // The two cancellations meet here, short of the promise.
+  work.future = WithValue(kNumber, 1, [&] { return work.Take(); });
   Future<Value> future = WithTimer(outer.timer(), [&] {
                            return Within(Carry(inner, work, [] {}), kLimit);
                          }).Observe(Inline(), [&](const Result<Value>&) {

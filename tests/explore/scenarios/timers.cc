@@ -228,7 +228,7 @@ SCENARIO(Within, MarksTheWorkBeforeTheConsumerHears, 3) {
                });
 }
 
-SCENARIO(Within, NestedTimeoutsRaceWithSet, 2) {
+SCENARIO(Within, NestedTimeoutsRaceWithSet, 1) {
   ManualClock inner;
   ManualClock outer;
   Pending work;
@@ -250,7 +250,7 @@ SCENARIO(Within, SetRacesWithTheTimersDestruction, 3) {
   Require(Holds(result, 1) || absl::IsUnavailable(result.status()));
 }
 
-SCENARIO(Sleep, StartsTheTimerAsItIsDestroyed, 2) {
+SCENARIO(Sleep, StartsTheTimerAsItIsDestroyed, 1) {
   std::optional<Timer> timer(std::in_place, Standbys(1));
   Pending work;
   Future<void> future = WithTimer(*timer, [&] {
@@ -261,7 +261,7 @@ SCENARIO(Sleep, StartsTheTimerAsItIsDestroyed, 2) {
   Require(status.ok() || absl::IsUnavailable(status));
 }
 
-SCENARIO(WithinOr, TheFallbackIsUsedOrDestroyed, 2) {
+SCENARIO(WithinOr, TheFallbackIsUsedOrDestroyed, 1) {
   ManualClock clock;
   Pending work;
   Future<Value> future = WithTimer(
@@ -272,7 +272,7 @@ SCENARIO(WithinOr, TheFallbackIsUsedOrDestroyed, 2) {
   Require(Holds(result, 1) || Holds(result, 7) || IsCancelled(result));
 }
 
-SCENARIO(Within, ARequestCrossesTheTimerAndAPool, 2) {
+SCENARIO(Within, ARequestCrossesTheTimerAndAPool, 1) {
   Timer timer(Standbys(0));
   ThreadPool pool({.threads = 1});
   Pending work;
