@@ -6,7 +6,6 @@
 #include "erelong/executors/error_handler.h"
 #include "erelong/executors/refusal.h"
 #include "erelong/futures/context.h"
-#include "erelong/futures/peek.h"
 #include "erelong/futures/timeout.h"
 
 namespace erelong::policy_internal {
@@ -107,11 +106,8 @@ Future<void> StartEvery(Executor executor, const EveryOptions& options,
     return Failed(std::move(bad));
   }
   const auto start = [&] {
-    // The tail calls end at this stage, so the caller's scope keeps its hold.
-    return ObserveStatus(
-        Ticker::Run(std::make_shared<Ticker>(std::move(executor), options,
-                                             std::move(fn), site)),
-        [](const absl::Status&) {});
+    return Ticker::Run(std::make_shared<Ticker>(std::move(executor), options,
+                                                std::move(fn), site));
   };
   return WithoutContext(
       [&] {

@@ -95,6 +95,16 @@ TEST_F(RequestTest, WorkWithoutContextIsFreeOfTheRequest) {
   Finish(1, 0);
 }
 
+TEST_F(RequestTest, AScopeCancelsRoundsWithoutContextThatItsRunReturned) {
+  std::function<Future<void>()> round = [&] {
+    return Sleep(Ms(1)).Then(queue_, round);
+  };
+  const Future<void> rounds = scope_.Run([&] { return WithoutContext(round); });
+  simulation_.Advance(Ms(5));
+  EXPECT_THAT(scope_.Shutdown(Ms(5)), Succeeds());
+  EXPECT_THAT(rounds, FailsWith(kCancelled));
+}
+
 TEST_F(RequestTest, ASharedQueryOutlivesItsCallerAndNotItsLastConsumer) {
   SharedFuture<int> query;
   const auto first = WithDeadline(Ms(1), [&] {
@@ -216,17 +226,16 @@ TEST_P(RoundsTest, ThatDetachTheNextPileNothingUp) {
 
 INSTANTIATE_TEST_SUITE_P(
     , RoundsTest,
-    testing::Values(Wrap([](Scope&, auto round) {
-                      return WithValue(kId, 1, round);
-                    }),
-                    Wrap([](Scope&, auto round) { return Shield(round); }),
-                    Wrap([](Scope& scope, auto round) {
-                      return scope.Run([round] {
-                        return WithValue(kId, 1, [round] {
-                          return WithValue(kUser, "a", round);
-                        });
-                      });
-                    })));
+    testing::Values(
+        Wrap([](Scope&, auto round) { return WithValue(kId, 1, round); }),
+        Wrap([](Scope&, auto round) { return Shield(round); }),
+        Wrap([](Scope&, auto round) { return WithoutContext(round); }),
+        Wrap([](Scope& scope, auto round) {
+          return scope.Run([round] {
+            return WithValue(kId, 1,
+                             [round] { return WithValue(kUser, "a", round); });
+          });
+        })));
 
 TEST_F(RequestTest, WithScopeWaitsForEverythingAndKeepsItsFunction) {
   const Future<int> result = WithScope([guard = lease_] {

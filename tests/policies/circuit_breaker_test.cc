@@ -27,7 +27,7 @@ class BreakerTest : public PolicyTest {
   static void Answer(CircuitBreaker& breaker, absl::StatusCode code,
                      int times = 1) {
     for (int i = 0; i < times; ++i) {
-      const absl::Status status(code, "backend");
+      absl::Status status(code, "backend");
       EXPECT_EQ(breaker.Run(Inline(), [&] { return status; }).BlockingGet(),
                 status);
     }

@@ -26,6 +26,7 @@ void KeptFunctions::Add(FunctionId id, void* owner, void (*end)(void*)) {
 void KeptFunctions::Add(KeptFunctions&& outer) {
   End() = std::exchange(outer.head_, nullptr);
   shielded = shielded || outer.shielded;
+  independent = independent || outer.independent;
 }
 
 void KeptFunctions::EndEarlierRounds(FunctionId running) {

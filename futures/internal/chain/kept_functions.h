@@ -32,7 +32,9 @@ class KeptFunctions {
  public:
   KeptFunctions() = default;
   KeptFunctions(KeptFunctions&& other) noexcept
-      : shielded(other.shielded), head_(std::exchange(other.head_, nullptr)) {}
+      : shielded(other.shielded),
+        independent(other.independent),
+        head_(std::exchange(other.head_, nullptr)) {}
   ~KeptFunctions() { Clear(); }
 
   // Keeps a function, outside those that are here. `end(owner)` destroys it.
@@ -50,6 +52,8 @@ class KeptFunctions {
 
   // One of the links that went was a shield.
   bool shielded = false;
+  // One of them left its caller's request, which so must keep its own link.
+  bool independent = false;
 
  private:
   struct Node;

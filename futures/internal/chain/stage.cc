@@ -41,7 +41,8 @@ class Relay final : public Continuation, public Pooled {
 
   Continuation* StepAside(Flow& flow, KeptFunctions& kept) noexcept override {
     Continuation* next = stage_->next();
-    if (next == nullptr) return nullptr;
+    if (next == nullptr || (kept.independent && listed_ != nullptr))
+      return nullptr;
     LeaveInner(flow);
     kept.Add(id_, stage_,
              [](void* stage) { static_cast<AnyStage*>(stage)->Dismiss(); });

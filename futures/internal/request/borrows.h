@@ -37,6 +37,9 @@ inline constexpr bool kIsView =
      std::is_trivially_destructible_v<T> && !std::is_standard_layout_v<T> &&
      !std::is_copy_assignable_v<T>);
 template <typename T>
+  requires std::is_function_v<T>
+inline constexpr bool kIsView<T> = false;
+template <typename T>
 inline constexpr bool kIsView<T*> = !std::is_function_v<T>;
 template <typename T>
 inline constexpr bool kIsView<std::reference_wrapper<T>> = true;
@@ -84,12 +87,9 @@ template <typename T>
 bool MayBorrow([[maybe_unused]] const T& object) {
   if constexpr (requires { bool{object.erelong_borrows}; }) {
     return object.erelong_borrows;
-  } else if constexpr (std::is_function_v<T>) {
-    return false;
-  } else if constexpr (kIsView<T>) {
-    return true;
-  } else if constexpr (std::is_standard_layout_v<T> || !IsClosure<T>()) {
-    return false;
+  } else if constexpr (kIsView<T> || std::is_standard_layout_v<T> ||
+                       !IsClosure<T>()) {
+    return kIsView<T>;
   } else {
     bool found = !kSeesCaptures;
 #ifdef __clang__

@@ -28,9 +28,9 @@ class DeadlineRequest : public Timed<DeadlineRequest, Request> {
     std::source_location site;
   };
 
-  const void* OwnKey(Request* parent, Relation relation);
-  void Prepare(Frame& frame);
-  Chain Start(Chain work);
+  const void* OwnKey(Request* parent, Relation relation) override;
+  void Prepare(Frame& frame) override;
+  Chain Start(Chain work) override;
 
  protected:
   explicit DeadlineRequest(const Options& options);

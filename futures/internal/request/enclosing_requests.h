@@ -12,10 +12,10 @@ namespace erelong::internal {
 // Behind WithScope(): it completes when all its work has ended.
 class JoiningRequest : public Request {
  public:
-  const void* OwnKey(Request* /*parent*/, Relation /*relation*/) const {
+  const void* OwnKey(Request* /*parent*/, Relation /*relation*/) override {
     return static_cast<const Request*>(this);
   }
-  Chain Start(Chain work);
+  Chain Start(Chain work) override;
 
  protected:
   explicit JoiningRequest(Options options) : Request(options) {
@@ -36,10 +36,10 @@ class JoiningRequest : public Request {
 // the function until all the work that is cancelled by then has ended too.
 class KeepingRequest : public Request, private Vigil {
  public:
-  const void* OwnKey(Request* /*parent*/, Relation /*relation*/) const {
+  const void* OwnKey(Request* /*parent*/, Relation /*relation*/) override {
     return static_cast<const Request*>(this);
   }
-  Chain Start(Chain work);
+  Chain Start(Chain work) override;
 
  protected:
   using Request::Request;

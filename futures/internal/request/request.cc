@@ -188,7 +188,9 @@ Continuation* Request::Commit(bool& /*refused*/) noexcept { return next(); }
 
 Continuation* Request::StepAside(Flow& flow, KeptFunctions& kept) noexcept {
   Continuation* const after = next();
-  if (after == nullptr) return nullptr;
+  const bool independent = relation_ == Relation::kIndependent;
+  if (after == nullptr || (kept.independent && !independent)) return nullptr;
+  kept.independent = independent;
   // The call stays on the roster, so that the request outlasts its function.
   ForgetWork();
   LeaveChain(flow, this);

@@ -81,12 +81,11 @@ class Request : public Source, public Roster {
   Kind kind() const override;
   void NoteDetached(int depth) override;
 
-  // The steps of a call, in order. A derived class may hide Options, OwnKey(),
-  // Prepare() and Start(). See call.h.
+  // The steps of a call, in order. See call.h.
 
   using Options = NoOptions;
   // What this kind of request binds by itself, or null.
-  const void* OwnKey(Request* /*parent*/, Relation relation) const {
+  virtual const void* OwnKey(Request* /*parent*/, Relation relation) {
     return relation == Relation::kShielded ? &kDeadlineKey : nullptr;
   }
   // Becomes an heir of `parent`, which may be null. `bindings` outlive this.
@@ -96,9 +95,9 @@ class Request : public Source, public Roster {
   // Joins a scope, as `member`, or says why not.
   absl::Status Enter(Roster& scope, Member& member);
   // Sets `frame` up for the function.
-  void Prepare(Frame& frame);
+  virtual void Prepare(Frame& frame);
   // Takes charge of the function's future, and returns the request's.
-  Chain Start(Chain work);
+  virtual Chain Start(Chain work);
 
  protected:
   explicit Request(Options /*options*/ = {});

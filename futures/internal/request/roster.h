@@ -45,9 +45,9 @@ class Member : public ListNode {
   Member() = default;
   ~Member() { Leave(); }
 
-  // Joins `roster`. If that has stopped, cancels `source`, which may be null.
-  inline void Enlist(Roster& roster, Source* source, Kind kind = kProducer,
-                     std::source_location site = {});
+  // Joins `roster`. If that has stopped, cancels `work`, which may be null.
+  inline void Enlist(Roster& roster, Source* work, Kind kind = kProducer,
+                     std::source_location where = {});
 
   // Leaves the roster, if it is on one. False if that may have run user code.
   inline bool Leave() noexcept;

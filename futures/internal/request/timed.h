@@ -60,14 +60,6 @@ class Contested : public Base {
 template <typename Self, typename Base>
 class Timed : public Contested<Base>, public TimerEntry {
  protected:
-  // Of entries that are due together, a lower rank goes first.
-  Timed(Span span, uint8_t rank, std::source_location site)
-      : limit_(span.end > span.start ? static_cast<float>(span.end - span.start)
-                                     : 0),
-        site_(site) {
-    this->rank_ = rank;
-  }
-
   // One of these is called before the work is attached.
   void Arm(TimerCore& timer, Nanos deadline);
   void NeverExpire() { this->race_.store(kUnarmed, std::memory_order_relaxed); }
@@ -88,6 +80,16 @@ class Timed : public Contested<Base>, public TimerEntry {
   void Interrupt(Cancellation& cancellation) noexcept override;
 
  private:
+  friend Self;
+
+  // Of entries that are due together, a lower rank goes first.
+  Timed(Span span, uint8_t rank, std::source_location site)
+      : limit_(span.end > span.start ? static_cast<float>(span.end - span.start)
+                                     : 0),
+        site_(site) {
+    this->rank_ = rank;
+  }
+
   enum State : uint8_t {
     kArmed,
     kFired,    // The timer holds the entry.
@@ -101,7 +103,11 @@ class Timed : public Contested<Base>, public TimerEntry {
 
   void OnTaken() noexcept override;
   TaskList Expire(absl::Status status) noexcept override;
-  bool YieldToTies() override { return this->rank_ != 0 && this->rank_-- != 0; }
+  bool YieldToTies() override {
+    if (this->rank_ == 0) return false;
+    --this->rank_;
+    return true;
+  }
   std::source_location site() const override { return site_; }
 
   // Each returns who has won.
