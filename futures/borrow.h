@@ -18,6 +18,7 @@
 #include <concepts>
 #include <functional>
 #include <source_location>
+#include <type_traits>
 #include <utility>
 
 #include "erelong/futures/future.h"
@@ -36,7 +37,8 @@ Future<T> Borrowing(Future<T> future, std::source_location site =
 }
 
 // Whether a stage with this function would count as borrowing.
-template <std::destructible Fn>
+template <typename Fn>
+  requires std::destructible<std::decay_t<Fn>>
 bool Borrows(const Fn& fn) {
   return internal::MayBorrow(fn);
 }

@@ -24,7 +24,10 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "erelong/base/context.h"
 #include "erelong/futures/future.h"
+#include "erelong/futures/internal/chain/frame.h"
+#include "erelong/futures/internal/request/borrows.h"
 #include "erelong/futures/internal/request/call.h"
 #include "erelong/futures/internal/request/deadline_request.h"
 #include "erelong/futures/internal/request/request.h"
@@ -68,6 +71,13 @@ FutureOf<Fn> WithValue(
 template <Nullary Fn>
 FutureOf<Fn> WithoutContext(
     Fn&& fn, std::source_location site = std::source_location::current()) {
+  // Only through a function that borrows can the work reach the caller's
+  // locals.
+  const internal::Frame* caller = internal::CurrentFrame();
+  internal::Frame frame = caller != nullptr ? *caller : internal::Frame();
+  if (frame.lender != nullptr && !internal::MayBorrow(fn))
+    frame.lender = nullptr;
+  const internal::ScopedContext scoped(&frame);
   return internal::MakeCall(
       {.parent = nullptr,
        .relation = internal::Request::Relation::kIndependent,

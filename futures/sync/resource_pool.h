@@ -26,6 +26,7 @@
 #include "absl/log/absl_check.h"
 #include "absl/status/status.h"
 #include "erelong/executors/executor.h"
+#include "erelong/futures/as_local.h"
 #include "erelong/futures/borrow.h"
 #include "erelong/futures/call.h"
 #include "erelong/futures/future.h"
@@ -68,7 +69,9 @@ class [[nodiscard]] Lease {
   T& operator*() const {
     ABSL_CHECK(held()) << "erelong: this lease holds no resource";
     used_ = true;
-    return static_cast<Slot&>(*slot_).resource;
+    // So a coroutine that gives up on a call of the resource keeps the lease
+    // until that has ended.
+    return AsLocal(static_cast<Slot&>(*slot_).resource);
   }
   T* operator->() const { return std::addressof(**this); }
 
@@ -143,8 +146,12 @@ class ResourcePool {
       Executor executor, Fn&& fn,
       std::source_location site = std::source_location::current()) {
     const bool borrows = Borrows<std::decay_t<Fn>>(fn);
-    auto use = [fn = std::forward<Fn>(fn), site](Lease<T> lease) mutable {
-      return Use(std::move(lease), std::move(fn), site);
+    // An inline call that has waited runs wherever the resource came free.
+    auto use = [home = executor == Inline() ? CurrentExecutor() : executor,
+                fn = std::forward<Fn>(fn), site](Lease<T> lease) mutable {
+      return CallFrom(
+          home, [&] { return Use(std::move(lease), std::move(fn), site); },
+          site);
     };
     return Acquire(site).Then(std::move(executor),
                               BorrowingIf(borrows, std::move(use)), site);

@@ -16,6 +16,7 @@ PUBLIC_HEADERS = {
         "executors/tbb_arena",
         "executors/thread_pool",
         "futures/alarm",
+        "futures/as_local",
         "futures/borrow",
         "futures/call",
         "futures/callback",

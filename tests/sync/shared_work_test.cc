@@ -96,6 +96,48 @@ TEST_F(SingleFlightTest, OutlivesTheBudgetOfItsFirstCaller) {
   EXPECT_THAT(second, SucceedsWith(1));
 }
 
+Future<int> Measure(const std::string& key) {
+  co_await Try(Sleep(Ms(10)));
+  co_return static_cast<int>(key.size());
+}
+
+TEST_F(SingleFlightTest, OutlivesAFirstCallerThatIsACoroutineAndFails) {
+  SingleFlight<std::string, int> flights;
+  const auto get = [&] {
+    return flights.Run("abc",
+                       [key = std::string("abc")] { return Measure(key); });
+  };
+  const auto hurried = [&]() -> Future<int> {
+    co_return co_await Try(Within(get(), Ms(1)));
+  };
+  const Future<int> first = hurried();
+  const Future<int> second = get();
+  EXPECT_THAT(first, FailsWith(kDeadlineExceeded));
+  EXPECT_THAT(second, SucceedsWith(3));
+}
+
+struct SlowConnection {
+  Future<void> Query() {
+    co_await Try(Shield([] { return Sleep(Ms(100)); }));
+    reply = "late";
+  }
+
+  std::string reply;
+};
+
+using LeaseTest = SimulatedTest;
+
+TEST_F(LeaseTest, OutlastsACallThatItsCoroutineGaveUpOn) {
+  ResourcePool<SlowConnection> pool(queue_, {.max_size = 1},
+                                    [] { return Ready(SlowConnection()); });
+  const auto query = [&]() -> Future<void> {
+    const Lease<SlowConnection> lease = co_await Try(pool.Acquire());
+    co_await Try(Within(lease->Query(), Ms(1)));
+  };
+  EXPECT_THAT(query(), FailsWith(kDeadlineExceeded));
+  EXPECT_EQ(simulation_.elapsed(), Ms(100));
+}
+
 TEST_F(SingleFlightTest, OutlivesTheScopeOfItsFirstCaller) {
   Scope scope;
   Future<int> first = scope.Run([this] { return Get("x"); });

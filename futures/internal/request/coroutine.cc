@@ -11,6 +11,7 @@
 #include "erelong/executors/error_handler.h"
 #include "erelong/executors/internal/trampoline.h"
 #include "erelong/futures/internal/chain/cancellation.h"
+#include "erelong/futures/internal/request/lent_object.h"
 #include "erelong/futures/internal/request/recorder.h"
 #include "erelong/futures/internal/request/request.h"
 
@@ -59,9 +60,8 @@ Coroutine::~Coroutine() = default;
 bool Coroutine::Holds(const void* object) const {
   // What a borrower reaches may be any of its lenders' locals.
   return loan_.borrows ||
-         reinterpret_cast<uintptr_t>(object) -
-                 reinterpret_cast<uintptr_t>(handle_.address()) <
-             frame_bytes_;
+         Extent{handle_.address(), frame_bytes_}.Holds(object) ||
+         lent_object.Holds(object);
 }
 
 void Coroutine::Enter() {

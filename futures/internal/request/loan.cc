@@ -35,9 +35,10 @@ Chain AsBorrower(Chain work, std::source_location site, bool patient) {
   Lender* lender = CurrentLender();
   if (lender == nullptr || work.ready()) return work;
   using enum Source::Kind;
-  auto* borrower = new Borrower(patient                            ? kPatient
-                                : work.source()->kind() == kShield ? kShield
-                                                                   : kOther);
+  Source::Kind kind = work.source()->kind();
+  if (kind != kShield && (kind != kIndependent || work.ends_in_stage()))
+    kind = kOther;
+  auto* borrower = new Borrower(patient ? kPatient : kind);
   lender->Lend(borrower->loan, *borrower, Member::kCode, /*borrows=*/true,
                site);
   borrower->Follow(work.source());

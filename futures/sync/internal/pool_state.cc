@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "erelong/executors/bad_option.h"
+#include "erelong/futures/borrow.h"
 #include "erelong/futures/call.h"
 #include "erelong/futures/combine.h"
 #include "erelong/futures/context.h"
@@ -48,10 +49,10 @@ const Timer& PoolState::timer() const {
 
 template <typename Fn>
 void PoolState::InBackground(const Fn& start) {
-  WithoutContext([&] {
+  WithoutContext(BorrowingIf(false, [&] {
     if (options_.timer == nullptr) return start();
     WithTimer(*options_.timer, start).Detach();
-  }).Detach();
+  })).Detach();
 }
 
 template <typename T>

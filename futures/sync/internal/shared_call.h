@@ -21,6 +21,7 @@
 
 #include "absl/status/status.h"
 #include "erelong/executors/executor.h"
+#include "erelong/futures/borrow.h"
 #include "erelong/futures/call.h"
 #include "erelong/futures/context.h"
 #include "erelong/futures/future.h"
@@ -93,7 +94,8 @@ class SharedCall : public AnySharedCall {
               },
               site);
     };
-    Hold(WithoutContext(start, site));
+    // The work is no one caller's, so none that fails may cancel it.
+    Hold(WithoutContext(BorrowingIf(false, start), site));
   }
 
   // Await(), and then `read(value)`. That is a stage of the waiter's own, so a
