@@ -160,8 +160,8 @@ TEST_P(ExecutorConformance, TakesATaskFromTheDestructorOfAnother) {
 }
 
 TEST_P(ExecutorConformance, ATaskSeesItsExecutorButNotTheSubmittersContext) {
-  const internal::Context::Ref context(new internal::Context);
-  const internal::ScopedContext scope(context.get());
+  const internal::Context context;
+  const internal::ScopedContext scope(&context);
   internal::ThreadState seen;
   absl::Notification done;
   MustRun(executor(), [&] {
@@ -171,7 +171,7 @@ TEST_P(ExecutorConformance, ATaskSeesItsExecutorButNotTheSubmittersContext) {
   done.WaitForNotification();
   EXPECT_EQ(seen.executor, executor().backend());
   EXPECT_EQ(seen.context, nullptr);
-  EXPECT_EQ(internal::thread_state.context, context.get());
+  EXPECT_EQ(internal::thread_state.context, &context);
 }
 
 TEST_P(ExecutorConformance, ReportsAnErrorThatATaskReturns) {

@@ -110,8 +110,8 @@ bool PromiseState::Reserve() noexcept {
   for (Continuation* waiter = next(); waiter != nullptr;) {
     waiter = waiter->Commit(refused);
   }
-  // Relaxed: it publishes nothing.
-  if (refused) state_.fetch_and(~kReserved, std::memory_order_relaxed);
+  // Release: the walk comes before another producer's outcome frees its nodes.
+  if (refused) state_.fetch_and(~kReserved, std::memory_order_release);
   return !refused;
 }
 
