@@ -338,7 +338,9 @@ TEST_F(RaceTest, ATimeoutStopsRoundsThatRunOnAPool) {
                absl::Microseconds(random() % 300))
             .BlockingGet();
     ASSERT_EQ(timed_out.code(), kDeadlineExceeded);
-    ASSERT_EQ(ended.future.BlockingGet(), timed_out);
+    // A round may also be shed, just as the timeout fires.
+    const absl::Status end = ended.future.BlockingGet();
+    ASSERT_TRUE(end == timed_out || end.message().starts_with("shed:")) << end;
   }
 }
 

@@ -127,8 +127,8 @@ TEST(Simulation, TwoInterleaveOnOneThreadAndEndInAnyOrder) {
 TEST(Simulation, AFutureThatCanNeverFinishIsReportedAndCancelled) {
   Simulation simulation({.seed = 42});
   auto [promise, future] = MakePromise<void>();
-  const absl::Status status =
-      simulation.Await(Within(std::move(future), absl::InfiniteDuration()));
+  const Future<void> endless = Sleep(absl::InfiniteDuration());
+  const absl::Status status = simulation.Await(std::move(future));
   EXPECT_EQ(status.code(), kFailedPrecondition);
   EXPECT_THAT(status.message(),
               AllOf(HasSubstr("can never finish"), HasSubstr("seed 42"),

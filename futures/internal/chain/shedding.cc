@@ -15,8 +15,8 @@ namespace {
 
 // How long stages are timed after the last sign of overload.
 constexpr Nanos kWatch = 1'000'000'000;
-// Time for the result to reach its timeout.
-constexpr Nanos kSlack = 200'000;
+// A quicker stage costs less to run than a wrong guess does.
+constexpr Nanos kShortestShed = 100'000;
 
 Nanos Now(const Request* request) {
   const TimerCore* own = request != nullptr ? request->timer() : nullptr;
@@ -82,8 +82,8 @@ absl::Status Shedder::Judge(Continuation& stage, const Request* request) {
   const Nanos waited = now - std::exchange(since_, now);
   const Nanos run_time = history_->run_time.load(std::memory_order_relaxed);
   const Nanos deadline = DeadlineOf(stage, request);
-  if (deadline == kNever || run_time == 0 || waited < run_time / 4 ||
-      deadline - now > 2 * run_time + kSlack) {
+  if (deadline == kNever || run_time < kShortestShed || waited < run_time / 4 ||
+      deadline - now > 2 * run_time) {
     return absl::OkStatus();
   }
   history_->watched_until.store(now + kWatch, std::memory_order_relaxed);
