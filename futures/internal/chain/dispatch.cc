@@ -228,6 +228,7 @@ void NoteDetached(Chain chain) {
 [[gnu::noinline]] void AttachDispatch(Chain chain, Continuation* target,
                                       Executor&& executor,
                                       Route route) noexcept {
+  chain = chain.Linked();
   const Frame* frame = CurrentFrame();
   if (frame != nullptr && (frame->request || frame->lender)) {
     if (route.last) NoteDetached(chain);
@@ -239,13 +240,26 @@ void NoteDetached(Chain chain) {
   chain.Attach(target);
 }
 
+[[gnu::noinline]] Chain AppendDispatch(Chain chain, AnyStage* stage,
+                                       Executor&& executor,
+                                       Route route) noexcept {
+  chain = chain.Linked();
+  const Chain longer = Chain::Of(chain.source(), stage);
+  AttachDispatch(chain, stage, std::move(executor), route);
+  return longer;
+}
+
+// RunChain() is inline and has no request, so then there is nothing to add.
+bool IsPlain(Chain chain, const Executor& executor) {
+  return !chain.immediate() && executor.backend() == nullptr &&
+         thread_state.context == nullptr;
+}
+
 }  // namespace
 
 void AttachOn(Chain chain, Continuation* target, Executor&& executor,
               Route route) noexcept {
-  chain = chain.Linked();
-  // RunChain() is inline and has no request, so then there is nothing to add.
-  if (executor.backend() != nullptr || thread_state.context != nullptr) {
+  if (!IsPlain(chain, executor)) {
     return AttachDispatch(chain, target, std::move(executor), route);
   }
   chain.Attach(target);
@@ -253,9 +267,11 @@ void AttachOn(Chain chain, Continuation* target, Executor&& executor,
 
 Chain AppendStage(Chain chain, AnyStage* stage, Executor&& executor,
                   Route route) noexcept {
-  chain = chain.Linked();
+  if (!IsPlain(chain, executor)) {
+    return AppendDispatch(chain, stage, std::move(executor), route);
+  }
   const Chain longer = Chain::Of(chain.source(), stage);
-  AttachOn(chain, stage, std::move(executor), route);
+  chain.Attach(stage);
   return longer;
 }
 
