@@ -9,8 +9,8 @@ namespace erelong::internal {
 
 bool StartChore(std::string name, Nanos time, Nanos (*chore)()) {
   const ProcessWideThreads process_wide;
-  const absl::StatusOr<Thread> thread =
-      Thread::Start(std::move(name), [time, chore] {
+  const absl::StatusOr<Thread> thread =  // Only the explorer ignores the name.
+      Thread::Start(std::move(name), [time, chore] {  // NOLINT(*-const-arg)
         Atomic<uint32_t> silent{0};
         for (Nanos next = time; next != kNever; next = chore()) {
           while (MonotonicNow() < next) WaitWhile(silent, 0, next);
