@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/base/config.h"
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
@@ -166,6 +167,30 @@ TEST(TailLatency, TheLimiterKeepsAnOverloadedBackendUseful) {
   const std::string output = RunExample("tail_latency --calls=3000");
   EXPECT_LT(NumberAfter(output, "\nno limiter"), 200);
   EXPECT_THAT(NumberAfter(output, "\nlimiter"), AllOf(Gt(900), Le(1000)));
+}
+
+TEST(Pipeline, WritesEveryRowInMemoryThatDoesNotGrow) {
+  const std::string few = RunExample("pipeline --idle_timeout=1h");
+  EXPECT_EQ(NumberAfter(few, "sum:"), 10'000.0 * 9'999);
+#if !defined(ABSL_HAVE_ADDRESS_SANITIZER) && \
+    !defined(ABSL_HAVE_THREAD_SANITIZER)
+  const std::string many =
+      RunExample("pipeline --idle_timeout=1h --rows=10000000");
+  EXPECT_EQ(NumberAfter(many, "sum:"), 10'000'000.0 * 9'999'999);
+  EXPECT_THAT(many, ContainsRegex("progress: [0-9]+ of 10000000"));
+  EXPECT_LT(NumberAfter(many, "peak memory:"),
+            NumberAfter(few, "peak memory:") + 8);
+#endif
+}
+
+TEST(Pipeline, WritesAllThatItHasReadWhenItStopsOrStalls) {
+  const std::string stopped = RunExample(
+      "pipeline --rows=1000000000 --stop_after=100ms --idle_timeout=1h");
+  EXPECT_EQ(NumberAfter(stopped, "written:"), NumberAfter(stopped, "read:"));
+  const std::string stalled =
+      RunExample("pipeline --stall_at=4000 --idle_timeout=1s", EXIT_FAILURE);
+  EXPECT_THAT(stalled, HasSubstr("the stream gave no item for 1s"));
+  EXPECT_EQ(NumberAfter(stalled, "written:"), 4000);
 }
 
 TEST(Flags, ABadValueIsNamed) {

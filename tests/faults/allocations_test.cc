@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdlib>
 #include <new>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,7 @@
 #include "erelong/futures/future.h"
 #include "erelong/futures/scope.h"
 #include "erelong/futures/timeout.h"
+#include "erelong/streams/stream.h"
 #include "gtest/gtest.h"
 
 namespace {
@@ -131,6 +133,19 @@ TEST_F(AllocationsTest, CancellingAllocatesNothingForEachSource) {
   };
   // The list of sources to mark doubles as it grows.
   EXPECT_LE(cancel(1000), cancel(1) + 10);
+}
+
+TEST_F(AllocationsTest, AStreamsReadyItemNeedsNone) {
+  const auto count = [](int items) {
+    return Count([items] {
+      StreamOf(std::views::iota(0, items))
+          .Map(Inline(), [](int item) { return item + 1; })
+          .Filter(Inline(), [](int item) { return item % 2 == 0; })
+          .ForEach(Inline(), [](int /*item*/) {})
+          .Detach();
+    });
+  };
+  EXPECT_EQ(count(200), count(2));
 }
 
 TEST_F(AllocationsTest, AReadyIntNeedsNone) {

@@ -1,0 +1,109 @@
+// What runs a pipeline, apart from the type of its items. It has no thread of
+// its own: whoever wakes it runs it, or leaves a note for the one who does.
+//
+//   idle --Wake()--> Advance() -------+--> idle, then the consumer hears
+//                        ^            |
+//                        +------------+ out of budget, or woken meanwhile
+
+#ifndef ERELONG_STREAMS_INTERNAL_DRIVER_H_
+#define ERELONG_STREAMS_INTERNAL_DRIVER_H_
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "erelong/executors/executor.h"
+#include "erelong/futures/context.h"
+#include "erelong/futures/future.h"
+#include "erelong/futures/sync/primitives.h"
+#include "erelong/streams/internal/node.h"
+
+namespace erelong::streams_internal {
+
+// Where work that has spent its budget goes on: where a coroutine would resume.
+Executor ExecutorToYieldTo();
+
+// Has `promise` fail with the reason as soon as it is cancelled.
+template <typename T>
+void AnswerCancellation(const Promise<T>& promise) {
+  promise.OnCancel(
+      [promise](absl::Status reason) { promise.Set(std::move(reason)); });
+}
+
+// Thread-safe, but for Lend() and Abandon(), which are the consumer's.
+class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
+ public:
+  void Wake() final;
+
+  // Ends the stream with `reason`, unless it has ended, and closes its nodes.
+  void Stop(absl::Status reason);
+
+  // Succeeds once the nodes are closed. Cancelling it stops the stream.
+  Future<void> Closed();
+
+  // If the pipeline borrows, makes it a borrower of the calling coroutine.
+  void Lend();
+
+  // The consumer has left.
+  void Abandon();
+
+  bool borrows() const { return borrows_; }
+
+ protected:
+  using Lock = std::unique_lock<SpinLock>;
+
+  // Without a `context`, the nodes start no work, and are polled on the spot.
+  Driver(std::optional<SavedContext> context, bool borrows);
+  ~Driver() = default;
+
+  // Wake(), for a caller that holds the lock, which this releases.
+  void Launch(Lock& lock, bool yield_first);
+
+  // Under the lock: whether a consumer waits, and there is nothing to give it.
+  virtual bool Hungry() const = 0;
+  virtual Step PollRoot(Poller& poller) = 0;
+  virtual bool CloseRoot(Poller& poller) = 0;
+  // Releases the lock, and answers the consumer if there is an answer.
+  virtual void Answer(Lock& lock) = 0;
+
+  // These two are for Answer().
+  bool stopped() const { return stopping_; }
+  // How the stream ended, or null if the consumer is not to hear of it yet.
+  const absl::Status* end() const;
+
+  SpinLock lock_;
+
+ private:
+  // Under the lock: notes what the next Advance() is to do.
+  void TakeOrders();
+  void Yield();
+  void Run();
+  // True if it ran out of budget.
+  bool Advance(Poller& poller);
+  // Goes idle and releases the lock, unless it was woken meanwhile.
+  bool Retire(Lock& lock);
+
+  const bool on_the_spot_;
+  const bool borrows_;
+
+  // The lock guards these.
+  bool running_ = false;
+  bool woken_ = false;
+  absl::Status stop_;
+  std::vector<Promise<void>> closers_;
+
+  // These belong to whoever set `running_`.
+  bool hungry_ = false;
+  bool stopping_ = false;
+  bool closed_ = false;
+  std::optional<absl::Status> end_;
+  SavedContext context_;
+
+  Future<void> loan_;
+};
+
+}  // namespace erelong::streams_internal
+
+#endif  // ERELONG_STREAMS_INTERNAL_DRIVER_H_

@@ -1,0 +1,62 @@
+#include "erelong/streams/internal/ending.h"
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "erelong/futures/borrow.h"
+
+namespace erelong::streams_internal {
+namespace {
+
+class DrainNode final : public Node<Nothing> {
+ public:
+  explicit DrainNode(Input<Nothing> input) : input_(std::move(input)) {}
+
+  Step Poll(std::optional<Nothing>& out, Poller& poller) override {
+    Step step;
+    while ((step = input_.Poll(out, poller)) == Step::kItem) out.reset();
+    return step;
+  }
+
+  bool Close(Poller& poller) override { return input_.Close(poller); }
+
+ private:
+  Input<Nothing> input_;
+};
+
+// It waits even when it is cancelled, since the end tells that borrowers are
+// done.
+class EndTaker final : public Taker<Nothing> {
+ public:
+  explicit EndTaker(Promise<void> promise) : promise_(std::move(promise)) {}
+
+  bool waiting() const override { return true; }
+  bool Reserve() override { return false; }
+  void Deliver(Nothing&& /*item*/,
+               std::shared_ptr<Pump<Nothing>> /*from*/) override {}
+  void End(absl::Status status) override { promise_.Set(std::move(status)); }
+
+ private:
+  const Promise<void> promise_;
+};
+
+}  // namespace
+
+std::unique_ptr<Node<Nothing>> MakeDrainNode(Input<Nothing> input) {
+  return std::make_unique<DrainNode>(std::move(input));
+}
+
+Future<void> RunToEnd(Pipeline<Nothing> pipeline) {
+  const bool borrows = pipeline.borrows;
+  pipeline.root = Input<Nothing>(MakeDrainNode(std::move(pipeline.root)));
+  const auto pump = std::make_shared<Pump<Nothing>>(std::move(pipeline));
+  auto [promise, future] = MakePromise<void>();
+  promise.OnCancel(
+      [pump](absl::Status reason) { pump->Stop(std::move(reason)); });
+  pump->Ask(std::make_unique<EndTaker>(std::move(promise)));
+  return borrows ? Borrowing(std::move(future)) : std::move(future);
+}
+
+}  // namespace erelong::streams_internal
