@@ -5,7 +5,7 @@
 #ifndef ERELONG_BASE_CHORE_H_
 #define ERELONG_BASE_CHORE_H_
 
-#include <string>
+#include <string_view>
 
 #include "erelong/base/platform.h"
 
@@ -13,7 +13,7 @@ namespace erelong::internal {
 
 // Calls `chore` at `time`, and again at each time that it returns, until that
 // is kNever. It does not hold up exit. False if its thread cannot start.
-bool StartChore(std::string name, Nanos time, Nanos (*chore)());
+bool StartChore(std::string_view name, Nanos time, Nanos (*chore)());
 
 }  // namespace erelong::internal
 

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <memory>
 #include <optional>
+#include <string>
 #include <thread>
 #include <utility>
 
@@ -29,7 +30,7 @@ constinit thread_local int process_wide_scopes = 0;
 
 // Linux keeps these for each thread. The main thread's are what `nice`,
 // `taskset` and `chrt` set and show for a process.
-void AdoptProcessSettings(const std::string& name) {
+void AdoptProcessScheduling(const std::string& name) {
   const pid_t process = getpid();
   CoreSet cores;
   if (sched_getaffinity(process, sizeof cores, cores.data()) == 0) {
@@ -65,7 +66,7 @@ void* RunThread(void* argument) {
   const std::unique_ptr<Launch> launch(static_cast<Launch*>(argument));
   pthread_setname_np(pthread_self(),
                      launch->name.substr(0, kMaxNameBytes).c_str());
-  if (launch->process_wide) AdoptProcessSettings(launch->name);
+  if (launch->process_wide) AdoptProcessScheduling(launch->name);
   std::move(launch->body)();
   return nullptr;
 }
@@ -129,10 +130,10 @@ ProcessWideThreads::ProcessWideThreads() { ++process_wide_scopes; }
 
 ProcessWideThreads::~ProcessWideThreads() { --process_wide_scopes; }
 
-absl::StatusOr<Thread> Thread::Start(std::string name,
+absl::StatusOr<Thread> Thread::Start(std::string_view name,
                                      absl::AnyInvocable<void() &&> body) {
   auto* launch =
-      new Launch{std::move(name), process_wide_scopes > 0, std::move(body)};
+      new Launch{std::string(name), process_wide_scopes > 0, std::move(body)};
   pthread_t handle;
   // A new thread inherits its creator's mask.
   const sigset_t mask = BlockAsyncSignals();

@@ -13,7 +13,7 @@
 #include <cstdint>
 #include <ctime>
 #include <limits>
-#include <string>
+#include <string_view>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
@@ -70,7 +70,7 @@ class ProcessWideThreads {
 class Thread {
  public:
   // Linux keeps the first 15 bytes of `name`.
-  static absl::StatusOr<Thread> Start(std::string name,
+  static absl::StatusOr<Thread> Start(std::string_view name,
                                       absl::AnyInvocable<void() &&> body);
 
   void Join() const;

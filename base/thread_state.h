@@ -17,7 +17,7 @@ class ExecutorBackend;
 class TimerCore;
 
 // Stands in for the process-wide defaults on one thread, during a simulation.
-class World {
+class SimulationHooks {
  public:
   virtual ExecutorBackend& executor() = 0;
   virtual TimerCore& timer() = 0;
@@ -27,7 +27,7 @@ class World {
   virtual absl::Status RunUntil(absl::FunctionRef<bool()> done) = 0;
 
  protected:
-  ~World() = default;
+  ~SimulationHooks() = default;
 };
 
 struct ThreadState {
@@ -35,7 +35,7 @@ struct ThreadState {
   const Context* context = nullptr;
   // The executor whose task is running. Borrowed.
   ExecutorBackend* executor = nullptr;
-  World* world = nullptr;
+  SimulationHooks* simulation = nullptr;
   // Zero until ThreadNumber() is first called.
   uint32_t number = 0;
   bool serves_timer = false;

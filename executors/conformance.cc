@@ -40,8 +40,8 @@ class Probe final : public internal::TaskNode {
       internal::RunInline(probe);
       return absl::OkStatus();
     }
-    absl::Status status =
-        executor.backend()->Enqueue(probe, internal::Admission::kUnbounded);
+    absl::Status status = internal::BackendOf(executor)->Enqueue(
+        probe, internal::Admission::kUnbounded);
     if (!status.ok()) delete probe;
     return status;
   }
@@ -169,7 +169,7 @@ TEST_P(ExecutorConformance, ATaskSeesItsExecutorButNotTheSubmittersContext) {
     done.Notify();
   });
   done.WaitForNotification();
-  EXPECT_EQ(seen.executor, executor().backend());
+  EXPECT_EQ(seen.executor, internal::BackendOf(executor()));
   EXPECT_EQ(seen.context, nullptr);
   EXPECT_EQ(internal::thread_state.context, &context);
 }

@@ -23,7 +23,8 @@ constinit internal::Atomic<const Executor*> the_default{nullptr};
   }
   const internal::ProcessWideThreads process_wide;
   Executor executor = MakeDefaultExecutor();
-  if (executor.backend() == nullptr || executor.backend()->started()) {
+  if (internal::BackendOf(executor) == nullptr ||
+      internal::BackendOf(executor)->started()) {
     // Release pairs with the acquire in DefaultExecutor().
     the_default.store(new Executor(executor), std::memory_order_release);
   }
@@ -33,8 +34,9 @@ constinit internal::Atomic<const Executor*> the_default{nullptr};
 }  // namespace
 
 Executor DefaultExecutor() {
-  if (internal::World* world = internal::thread_state.world) {
-    return Executor(&world->executor());
+  if (internal::SimulationHooks* simulation =
+          internal::thread_state.simulation) {
+    return internal::HandleTo(&simulation->executor());
   }
   const Executor* executor = the_default.load(std::memory_order_acquire);
   return executor != nullptr ? *executor : StartDefault();

@@ -16,7 +16,8 @@
 namespace erelong {
 namespace {
 
-struct Reporting {
+// Where unhandled errors go: to the handler, or else to a rate-limited log.
+struct ErrorLog {
   internal::SpinLock lock;
   std::shared_ptr<const UnhandledErrorHandler> handler;
   internal::Nanos window_end = 0;
@@ -25,14 +26,14 @@ struct Reporting {
   bool counts_at_exit = false;
 };
 
-Reporting& TheReporting() {
-  static absl::NoDestructor<Reporting> reporting;
-  return *reporting;
+ErrorLog& TheErrorLog() {
+  static absl::NoDestructor<ErrorLog> log;
+  return *log;
 }
 
 void LogCount() {
-  std::unique_lock lock(TheReporting().lock);
-  const int64_t unlogged = std::exchange(TheReporting().unlogged, 0);
+  std::unique_lock lock(TheErrorLog().lock);
+  const int64_t unlogged = std::exchange(TheErrorLog().unlogged, 0);
   lock.unlock();
   ABSL_LOG_IF(ERROR, unlogged > 0)
       << "erelong: " << unlogged << " more unhandled errors were not logged";
@@ -44,14 +45,14 @@ void LogCountLater(internal::Nanos time) {
     LogCount();
     return internal::kNever;
   });
-  std::unique_lock lock(TheReporting().lock);
-  if (std::exchange(TheReporting().counts_at_exit, true)) return;
+  std::unique_lock lock(TheErrorLog().lock);
+  if (std::exchange(TheErrorLog().counts_at_exit, true)) return;
   lock.unlock();
   std::atexit([] {
     {
       // Destructors that run after this may leave more errors to count.
-      const std::lock_guard relock(TheReporting().lock);
-      TheReporting().counts_at_exit = false;
+      const std::lock_guard relock(TheErrorLog().lock);
+      TheErrorLog().counts_at_exit = false;
     }
     LogCount();
   });
@@ -60,20 +61,20 @@ void LogCountLater(internal::Nanos time) {
 void Log(const absl::Status& error) {
   constexpr int kLinesPerWindow = 10;
   constexpr internal::Nanos kWindow = 1'000'000'000;
-  Reporting& reporting = TheReporting();
+  ErrorLog& log = TheErrorLog();
   const internal::Nanos now = internal::MonotonicNow();
-  std::unique_lock lock(reporting.lock);
-  if (now >= reporting.window_end) {
-    reporting.window_end = now + kWindow;
-    reporting.logged_in_window = 0;
+  std::unique_lock lock(log.lock);
+  if (now >= log.window_end) {
+    log.window_end = now + kWindow;
+    log.logged_in_window = 0;
   }
-  if (reporting.logged_in_window == kLinesPerWindow) {
-    if (++reporting.unlogged > 1) return;
-    const internal::Nanos window_end = reporting.window_end;
+  if (log.logged_in_window == kLinesPerWindow) {
+    if (++log.unlogged > 1) return;
+    const internal::Nanos window_end = log.window_end;
     lock.unlock();
     return LogCountLater(window_end);
   }
-  ++reporting.logged_in_window;
+  ++log.logged_in_window;
   lock.unlock();
   LogCount();
   ABSL_LOG(ERROR) << "erelong: unhandled error: " << error;
@@ -87,8 +88,8 @@ UnhandledErrorHandler SetUnhandledErrorHandler(UnhandledErrorHandler handler) {
     other = std::make_shared<UnhandledErrorHandler>(std::move(handler));
   }
   {
-    const std::lock_guard lock(TheReporting().lock);
-    TheReporting().handler.swap(other);
+    const std::lock_guard lock(TheErrorLog().lock);
+    TheErrorLog().handler.swap(other);
   }
   return other ? *other : nullptr;
 }
@@ -99,8 +100,8 @@ void ReportUnhandledError(const absl::Status& error) noexcept {
   if (error.ok()) return;
   std::shared_ptr<const UnhandledErrorHandler> handler;
   if (!in_handler) {
-    const std::lock_guard lock(TheReporting().lock);
-    handler = TheReporting().handler;
+    const std::lock_guard lock(TheErrorLog().lock);
+    handler = TheErrorLog().handler;
   }
   if (!handler) return Log(error);
   in_handler = true;

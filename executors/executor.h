@@ -27,12 +27,16 @@ template <typename Fn>
 concept Nullary = std::constructible_from<std::decay_t<Fn>, Fn> &&
                   std::invocable<std::decay_t<Fn>>;
 
+class Executor;
+
+namespace internal {
+// From a backend to a new handle, and back. Null stands for Inline().
+inline Executor HandleTo(ExecutorBackend* backend);
+inline ExecutorBackend* BackendOf(const Executor& executor);
+}  // namespace internal
+
 class Executor {
  public:
-  // For the library's own executors; null stands for Inline().
-  explicit Executor(internal::ExecutorBackend* backend)
-      : backend_(backend), count_(backend ? backend->Acquire() : nullptr) {}
-
   Executor(const Executor& other) : Executor(other.backend_) {}
   // Leaves `other` equal to Inline().
   Executor(Executor&& other) noexcept
@@ -73,17 +77,29 @@ class Executor {
     return a.backend_ == b.backend_;
   }
 
-  // For the library's own use. Null for Inline().
-  internal::ExecutorBackend* backend() const { return backend_; }
-
  private:
+  friend Executor internal::HandleTo(internal::ExecutorBackend*);
+  friend internal::ExecutorBackend* internal::BackendOf(const Executor&);
+
+  explicit Executor(internal::ExecutorBackend* backend)
+      : backend_(backend), count_(backend ? backend->Acquire() : nullptr) {}
+
   internal::ExecutorBackend* backend_;
   internal::ExecutorBackend::Count* count_;
 };
 
+inline Executor internal::HandleTo(ExecutorBackend* backend) {
+  return Executor(backend);
+}
+
+inline internal::ExecutorBackend* internal::BackendOf(
+    const Executor& executor) {
+  return executor.backend_;
+}
+
 // Runs work on the thread that submits it, in bounded stack: work nested more
 // than 32 deep waits until the outermost call unwinds.
-inline Executor Inline() { return Executor(nullptr); }
+inline Executor Inline() { return internal::HandleTo(nullptr); }
 
 }  // namespace erelong
 

@@ -24,7 +24,7 @@ absl::Status DroppedError(const Executor& executor) {
 void ResubmitLater(const Executor& executor, TaskNode* node) {
   trampoline.deferred.PushBack(NewTask([executor, node] {
     absl::Status status =
-        executor.backend()->Enqueue(node, Admission::kUnbounded);
+        BackendOf(executor)->Enqueue(node, Admission::kUnbounded);
     if (!status.ok()) node->Abandon(std::move(status));
   }));
 }
@@ -37,7 +37,7 @@ void ResubmitLater(const Executor& executor, TaskNode* node) {
 class Submission {
  public:
   Submission(ExecutorBackend* backend, TaskNode* node)
-      : executor_(backend),
+      : executor_(internal::HandleTo(backend)),
         node_(node),
         outer_(std::exchange(current_, this)) {}
   ~Submission() { current_ = outer_; }
@@ -130,7 +130,8 @@ void Task::operator()() noexcept {
   // The work may destroy this object.
   internal::TaskNode* node = std::exchange(node_, nullptr);
   const Executor executor = std::move(executor_);
-  auto& backend = *static_cast<internal::PluginBackend*>(executor.backend());
+  auto& backend =
+      *static_cast<internal::PluginBackend*>(internal::BackendOf(executor));
   if (!inside_submit) return backend.Run(node);
   // A plugin that calls its tasks at once gets the bounded stack of Inline().
   if (internal::StackIsDeep()) return internal::ResubmitLater(executor, node);
@@ -147,7 +148,7 @@ void Task::Drop() noexcept {
 
 Executor MakeExecutor(std::string name,
                       std::shared_ptr<ExecutorPlugin> plugin) {
-  return Executor(
+  return internal::HandleTo(
       new internal::PluginBackend(std::move(name), std::move(plugin)));
 }
 

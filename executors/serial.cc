@@ -42,7 +42,7 @@ class Serial::Backend final : public internal::ExecutorBackend,
     ++stats_.queued;
     if (state_ != State::kIdle) return absl::OkStatus();
     // Once the lock is free, the task may run and release the caller's handle.
-    const Executor self(this);
+    const Executor self = internal::HandleTo(this);
     const uint64_t turns = turns_;
     lock.unlock();
     absl::Status asked = AskForTurn(admission);
@@ -72,14 +72,14 @@ class Serial::Backend final : public internal::ExecutorBackend,
 
   class Turn final : public TaskNode, public internal::Pooled {
    public:
-    explicit Turn(Backend& serial) : serial_(&serial) {}
+    explicit Turn(Backend& serial) : serial_(internal::HandleTo(&serial)) {}
 
     void Run() noexcept override { End(absl::OkStatus()); }
     void Abandon(absl::Status why) noexcept override { End(why); }
 
    private:
     void End(const absl::Status& abandoned) {
-      static_cast<Backend*>(serial_.backend())->Drain(abandoned);
+      static_cast<Backend*>(internal::BackendOf(serial_))->Drain(abandoned);
       delete this;
     }
 
@@ -88,11 +88,12 @@ class Serial::Backend final : public internal::ExecutorBackend,
 
   absl::Status AskForTurn(Admission admission) {
     auto* turn = new Turn(*this);
-    if (underlying_.backend() == nullptr) {
+    if (internal::BackendOf(underlying_) == nullptr) {
       internal::RunInline(turn);
       return absl::OkStatus();
     }
-    absl::Status status = underlying_.backend()->Enqueue(turn, admission);
+    absl::Status status =
+        internal::BackendOf(underlying_)->Enqueue(turn, admission);
     if (!status.ok()) delete turn;
     return status;
   }
@@ -107,9 +108,10 @@ class Serial::Backend final : public internal::ExecutorBackend,
   void OfferRefused(Lock& lock) {
     lock.unlock();
     TaskNode* task = internal::NewTask(
-        [this, self = Executor(this)] { RunRefusedBetweenTurns(); });
-    if (underlying_.backend() == nullptr) return internal::RunInline(task);
-    underlying_.backend()->RunRefused(task);
+        [this, self = internal::HandleTo(this)] { RunRefusedBetweenTurns(); });
+    if (internal::BackendOf(underlying_) == nullptr)
+      return internal::RunInline(task);
+    internal::BackendOf(underlying_)->RunRefused(task);
   }
 
   void RunRefusedBetweenTurns() {
@@ -191,7 +193,8 @@ class Serial::Backend final : public internal::ExecutorBackend,
   // Lets the underlying executor's other tasks go first. If it refuses, this
   // turn must finish the queue, which takes nothing new so that it can.
   bool YieldTurn(Lock& lock) {
-    if (underlying_.backend() == nullptr || !refusal_.ok()) return false;
+    if (internal::BackendOf(underlying_) == nullptr || !refusal_.ok())
+      return false;
     // Refused tasks must not wait for a queue that may never be empty.
     RunRefusedTasks(lock);
     state_ = State::kWaiting;

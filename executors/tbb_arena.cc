@@ -35,9 +35,9 @@ bool Forked() {
 
 // oneTBB has no getter for the reserved slots, but a copy of an arena takes its
 // settings, and shows them to a derived class.
-class ArenaSettings : private tbb::task_arena {
+class ArenaSlots : private tbb::task_arena {
  public:
-  explicit ArenaSettings(const tbb::task_arena& arena) : task_arena(arena) {}
+  explicit ArenaSlots(const tbb::task_arena& arena) : task_arena(arena) {}
 
   absl::Status CheckForWorkerSlot() const {
     // An arena of one slot gets a second for enqueued work.
@@ -90,7 +90,7 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
 
   Backend(tbb::task_arena& arena, std::string name)
       : name_(std::move(name)), arena_(&arena) {
-    Start(ArenaSettings(arena).CheckForWorkerSlot());
+    Start(ArenaSlots(arena).CheckForWorkerSlot());
   }
 
   absl::Status Enqueue(internal::TaskNode* task,

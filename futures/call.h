@@ -38,7 +38,7 @@ inline Executor CurrentExecutor() {
   const internal::Frame* frame = internal::CurrentFrame();
   return frame != nullptr && frame->home != nullptr
              ? *frame->home
-             : Executor(internal::thread_state.executor);
+             : internal::HandleTo(internal::thread_state.executor);
 }
 
 // For a call that was put off: coroutines that `fn` starts resume on `home`, an

@@ -9,8 +9,9 @@
 namespace erelong {
 
 uint64_t RandomBits() {
-  if (internal::World* world = internal::thread_state.world) {
-    return world->RandomBits();
+  if (internal::SimulationHooks* simulation =
+          internal::thread_state.simulation) {
+    return simulation->RandomBits();
   }
   // The clock keeps forked processes out of step, and the count covers for a
   // clock that is coarse.

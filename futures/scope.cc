@@ -63,8 +63,8 @@ class CodeVigil final : private Vigil {
     constexpr Nanos kPatience = 10'000'000'000;
     const BlockingSection section;
     if (!section.status().ok()) return section.status();
-    if (World* world = thread_state.world) {
-      return world->RunUntil([this] { return done(); });
+    if (SimulationHooks* simulation = thread_state.simulation) {
+      return simulation->RunUntil([this] { return done(); });
     }
     const Nanos end = MonotonicNow() + kPatience;
     while (!done() && MonotonicNow() < end) WaitWhile(done_, 0, end);

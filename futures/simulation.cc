@@ -8,8 +8,9 @@
 namespace erelong {
 
 void Simulation::Advance(TimeLimit limit) {
-  const internal::Nanos now = world_.timer().Now();
-  ABSL_CHECK_OK(world_.RunUntil(std::max(now, limit.DeadlineFrom(now))));
+  const internal::Nanos now = simulator_.timer().Now();
+  ABSL_CHECK_OK(
+      simulator_.RunUntil(std::max(now, internal::EndOf(limit, now))));
 }
 
 }  // namespace erelong

@@ -27,7 +27,7 @@
 #include "absl/time/time.h"
 #include "erelong/executors/executor.h"
 #include "erelong/futures/future.h"
-#include "erelong/futures/internal/testing/virtual_world.h"
+#include "erelong/futures/internal/testing/simulator.h"
 #include "erelong/timers/deadline.h"
 #include "erelong/timers/timer.h"
 
@@ -44,7 +44,7 @@ struct SimulationOptions {
 class Simulation {
  public:
   explicit Simulation(SimulationOptions options = {})
-      : world_(options.seed, options.max_steps) {}
+      : simulator_(options.seed, options.max_steps) {}
 
   // Runs until `future` is ready, and gives its result. If it can never finish,
   // or takes over `max_steps`, this cancels it and fails with
@@ -53,7 +53,7 @@ class Simulation {
   Result<T> Await(Future<T> future) {
     return Enter([&]() -> Result<T> {
       Future<T> awaited = std::move(future);
-      absl::Status stuck = world_.RunUntil([&] { return awaited.ready(); });
+      absl::Status stuck = simulator_.RunUntil([&] { return awaited.ready(); });
       if (!stuck.ok()) return stuck;
       return awaited.BlockingGet();
     });
@@ -70,20 +70,22 @@ class Simulation {
   // Calls `fn` with this as the thread's simulation.
   template <std::invocable Fn>
   decltype(auto) Enter(Fn&& fn) {
-    const internal::VirtualWorld::Installation installed(world_);
+    const internal::Simulator::Installation installed(simulator_);
     return std::forward<Fn>(fn)();
   }
 
   // What DefaultExecutor() and DefaultTimer() give. The executor may outlive
   // the simulation, and then refuses work.
-  Executor executor() { return Executor(&world_.executor()); }
-  Timer& timer() { return *world_.timer().owner; }
+  Executor executor() { return internal::HandleTo(&simulator_.executor()); }
+  Timer& timer() { return *simulator_.timer().owner; }
 
   // The virtual time since construction.
-  absl::Duration elapsed() { return absl::Nanoseconds(world_.timer().Now()); }
+  absl::Duration elapsed() {
+    return absl::Nanoseconds(simulator_.timer().Now());
+  }
 
  private:
-  internal::VirtualWorld world_;
+  internal::Simulator simulator_;
 };
 
 }  // namespace erelong

@@ -29,7 +29,7 @@ namespace erelong {
 namespace internal {
 
 struct TimerPart {
-  explicit TimerPart(const Timer& given) : timer(given.core()) {}
+  explicit TimerPart(const Timer& given) : timer(CoreOf(given)) {}
 
   Binding binding() const { return {&kTimerKey, nullptr}; }
   absl::Status Apply(Request& request) const {
@@ -86,7 +86,7 @@ inline Future<void> Sleep(TimeLimit time, std::source_location site =
 
 // The deadline of the running stage or coroutine, or Deadline::Never().
 inline Deadline CurrentDeadline() {
-  return Deadline::FromNanos(internal::CurrentDeadlineNanos());
+  return internal::DeadlineAt(internal::CurrentDeadlineNanos());
 }
 
 // The current deadline, less `reserve`. As the limit of a part of a request, it

@@ -24,7 +24,16 @@
 
 namespace erelong {
 
+class Deadline;
 class TimeLimit;
+
+namespace internal {
+// From nanoseconds on the timer's clock to a deadline, and back.
+constexpr Deadline DeadlineAt(Nanos nanos);
+constexpr Nanos NanosOf(Deadline deadline);
+// When `limit` ends if it starts at `now`; kNever for never.
+constexpr Nanos EndOf(TimeLimit limit, Nanos now);
+}  // namespace internal
 
 class Deadline {
  public:
@@ -59,7 +68,8 @@ class Deadline {
   friend Deadline operator+(Deadline deadline, absl::Duration duration) {
     const internal::Nanos nanos = internal::CeilNanos(duration);
     if (deadline == Never() || nanos == internal::kNever) return Never();
-    return FromNanos(internal::SaturatingAdd(deadline.nanos_, nanos));
+    return internal::DeadlineAt(
+        internal::SaturatingAdd(deadline.nanos_, nanos));
   }
   friend Deadline operator-(Deadline deadline, absl::Duration duration) {
     return deadline + -duration;
@@ -70,15 +80,10 @@ class Deadline {
     return later.SinceZero() - earlier.SinceZero();
   }
 
-  // Nanoseconds on the timer's clock.
-  static constexpr Deadline FromNanos(internal::Nanos nanos) {
-    Deadline deadline;
-    deadline.nanos_ = nanos;
-    return deadline;
-  }
-  constexpr internal::Nanos nanos() const { return nanos_; }
-
  private:
+  friend constexpr Deadline internal::DeadlineAt(internal::Nanos);
+  friend constexpr internal::Nanos internal::NanosOf(Deadline);
+
   absl::Duration SinceZero() const {
     return *this == Never() ? absl::InfiniteDuration()
                             : absl::Nanoseconds(nanos_);
@@ -86,6 +91,16 @@ class Deadline {
 
   internal::Nanos nanos_ = internal::kNever;
 };
+
+constexpr Deadline internal::DeadlineAt(Nanos nanos) {
+  Deadline deadline;
+  deadline.nanos_ = nanos;
+  return deadline;
+}
+
+constexpr internal::Nanos internal::NanosOf(Deadline deadline) {
+  return deadline.nanos_;
+}
 
 // A duration from now, or a deadline. A duration is rounded up to a whole
 // nanosecond. One that is zero, negative or NaN ends at once, and one that is
@@ -100,7 +115,7 @@ class TimeLimit {
       : nanos_(internal::CeilNanos(duration)) {}
 
   constexpr TimeLimit(Deadline deadline)
-      : nanos_(deadline.nanos()), is_deadline_(true) {}
+      : nanos_(internal::NanosOf(deadline)), is_deadline_(true) {}
 
   template <typename Duration>
   TimeLimit(std::chrono::time_point<std::chrono::steady_clock, Duration> time)
@@ -114,19 +129,21 @@ class TimeLimit {
   TimeLimit(std::chrono::sys_time<Duration>) = delete;  // The wall clock can jump: use steady_clock.
   // clang-format on
 
-  // When the limit ends if it starts at `now`; internal::kNever for never.
-  constexpr internal::Nanos DeadlineFrom(internal::Nanos now) const {
-    if (is_deadline_) return nanos_;
-    return internal::SaturatingAdd(now, std::max<internal::Nanos>(nanos_, 0));
-  }
-
  private:
+  friend constexpr internal::Nanos internal::EndOf(TimeLimit, internal::Nanos);
+
   internal::Nanos nanos_;
   bool is_deadline_ = false;
 };
 
+constexpr internal::Nanos internal::EndOf(TimeLimit limit, Nanos now) {
+  if (limit.is_deadline_) return limit.nanos_;
+  return SaturatingAdd(now, std::max<Nanos>(limit.nanos_, 0));
+}
+
 inline Deadline Deadline::After(TimeLimit limit) {
-  return FromNanos(limit.DeadlineFrom(internal::CurrentTimer().Now()));
+  return internal::DeadlineAt(
+      internal::EndOf(limit, internal::CurrentTimer().Now()));
 }
 
 }  // namespace erelong

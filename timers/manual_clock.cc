@@ -15,16 +15,16 @@ ManualClock::ManualClock()
 
 void ManualClock::Advance(TimeLimit limit) {
   // A copy, since a callback may destroy this clock.
-  const std::shared_ptr<TimerCore> core = timer_.core();
+  const std::shared_ptr<TimerCore> core = internal::CoreOf(timer_);
   const internal::Nanos now = core->Now();
-  const internal::Nanos end = std::max(now, limit.DeadlineFrom(now));
+  const internal::Nanos end = std::max(now, internal::EndOf(limit, now));
   while (core->FireNext(end)) {
   }
   if (end != internal::kNever) core->MoveClockTo(end);
 }
 
 bool ManualClock::AdvanceToNext() {
-  const std::shared_ptr<TimerCore> core = timer_.core();
+  const std::shared_ptr<TimerCore> core = internal::CoreOf(timer_);
   if (!core->FireNext(internal::kNever)) return false;
   while (core->FireNext(core->Now())) {
   }

@@ -38,7 +38,8 @@ std::string DescribeWait(Deadline deadline, Deadline now) {
   if (deadline <= now) return "first due now";
   return absl::StrCat(
       "first due in ",
-      absl::FormatDuration(absl::Nanoseconds(deadline.nanos() - now.nanos())));
+      absl::FormatDuration(absl::Nanoseconds(internal::NanosOf(deadline) -
+                                             internal::NanosOf(now))));
 }
 
 }  // namespace
@@ -78,7 +79,7 @@ std::vector<PendingSite> Timer::PendingBySite() const {
     PendingSite& group = groups[{site.line(), site.file_name()}];
     group.site = site;
     ++group.count;
-    group.earliest = std::min(group.earliest, Deadline::FromNanos(deadline));
+    group.earliest = std::min(group.earliest, internal::DeadlineAt(deadline));
   });
   std::vector<PendingSite> sites;
   sites.reserve(groups.size());
@@ -99,8 +100,9 @@ std::string Timer::DumpPending() const {
 }
 
 Timer& DefaultTimer() {
-  if (internal::World* world = internal::thread_state.world) {
-    return *world->timer().owner;
+  if (internal::SimulationHooks* simulation =
+          internal::thread_state.simulation) {
+    return *simulation->timer().owner;
   }
   static Timer* const timer = new Timer(internal::ProcessTimer());
   return *timer;

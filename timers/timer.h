@@ -94,6 +94,12 @@ concept TimerCallback = std::move_constructible<std::decay_t<Fn>> &&
                         (std::invocable<std::decay_t<Fn>> ||
                          std::invocable<std::decay_t<Fn>, absl::Status>);
 
+class Timer;
+
+namespace internal {
+inline const std::shared_ptr<TimerCore>& CoreOf(const Timer& timer);
+}  // namespace internal
+
 class Timer {
  public:
   explicit Timer(TimerOptions options = {});
@@ -121,15 +127,15 @@ class Timer {
     TimerHandle handle(new internal::CallbackEntryFor<std::decay_t<Fn>>(
         site, std::forward<Fn>(fn)));
     // A deadline that has passed already is not the timer's lateness.
-    absl::Status status =
-        core_->Schedule(*handle.entry_, std::max(now, limit.DeadlineFrom(now)));
+    absl::Status status = core_->Schedule(
+        *handle.entry_, std::max(now, internal::EndOf(limit, now)));
     if (status.ok()) return handle;
     handle.entry_->Discard();
     return status;
   }
 
   // The present, on this timer's clock.
-  Deadline Now() const { return Deadline::FromNanos(core_->Now()); }
+  Deadline Now() const { return internal::DeadlineAt(core_->Now()); }
 
   // How many entries have neither fired nor been cancelled.
   int64_t pending() const { return core_->shard_counts().pending; }
@@ -143,17 +149,21 @@ class Timer {
   // The same as text, a line for each site.
   std::string DumpPending() const;
 
-  // For the library's use.
-  const std::shared_ptr<internal::TimerCore>& core() const { return core_; }
-
  private:
   friend class ManualClock;
   friend Timer& DefaultTimer();
+  friend const std::shared_ptr<internal::TimerCore>& internal::CoreOf(
+      const Timer&);
 
   explicit Timer(std::shared_ptr<internal::TimerCore> core);
 
   const std::shared_ptr<internal::TimerCore> core_;
 };
+
+inline const std::shared_ptr<internal::TimerCore>& internal::CoreOf(
+    const Timer& timer) {
+  return timer.core_;
+}
 
 // The process's timer, which is never destroyed and never holds up exit. In a
 // simulation, that simulation's timer.

@@ -33,7 +33,7 @@ absl::Status CheckTask(const WaitHost* host) {
     return WouldBlock(absl::StrCat("executor \"", executor->name(), "\""));
   }
   if (thread_state.serves_timer &&
-      (host == nullptr || thread_state.world != nullptr)) {
+      (host == nullptr || thread_state.simulation != nullptr)) {
     return WouldBlock("the timer");
   }
   return absl::OkStatus();
@@ -43,7 +43,7 @@ absl::Status CheckTask(const WaitHost* host) {
 
 BlockingSection::BlockingSection() : status_(CheckTask(WaitHost::current)) {
   // A simulation waits by running its own tasks, so it needs no other thread.
-  if (!status_.ok() || thread_state.world != nullptr) return;
+  if (!status_.ok() || thread_state.simulation != nullptr) return;
   status_ = EventLoopCheck::CheckAll();
   if (!status_.ok() || WaitHost::current == nullptr) return;
   status_ = WaitHost::current->BeginWait();

@@ -140,7 +140,7 @@ absl::Status Crew::StartThread(Lock& lock) {
   // The handle is for threads that outlive the ThreadPool.
   const absl::StatusOr<Thread> thread = Thread::Start(
       ThreadName(pool_.name(), member->index()),
-      [this, member, handle = Executor(&pool_)] { Serve(*member); });
+      [this, member, handle = HandleTo(&pool_)] { Serve(*member); });
   lock.lock();
   if (!thread.ok()) {
     --size_;

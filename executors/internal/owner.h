@@ -26,12 +26,13 @@ class ExecutorOwner {
   }
 
  protected:
-  explicit ExecutorOwner(ExecutorBackend* backend) : executor_(backend) {}
+  explicit ExecutorOwner(ExecutorBackend* backend)
+      : executor_(HandleTo(backend)) {}
   ~ExecutorOwner() = default;
 
   template <typename Backend>
   Backend& backend() const {
-    return *static_cast<Backend*>(executor_.backend());
+    return *static_cast<Backend*>(BackendOf(executor_));
   }
 
  private:

@@ -55,7 +55,7 @@ class Window {
             std::max<int64_t>(absl::ToInt64Nanoseconds(length / kSlices), 1)) {}
 
   void Add(Deadline now, bool failed) {
-    const int64_t slice = now.nanos() / slice_;
+    const int64_t slice = internal::NanosOf(now) / slice_;
     // Time goes back if a breaker outlives a simulation.
     if (slice < newest_ || slice - newest_ >= kSlices) {
       Clear();

@@ -22,7 +22,7 @@ constexpr int kTickBits = 32;
 constexpr int64_t kCatchUp = int64_t{5'000'000} << kTickBits;
 
 Deadline RoundUp(absl::int128 ticks) {
-  return Deadline::FromNanos(static_cast<int64_t>(
+  return internal::DeadlineAt(static_cast<int64_t>(
       (ticks + ((int64_t{1} << kTickBits) - 1)) >> kTickBits));
 }
 
@@ -40,8 +40,9 @@ Pacer::Pacer(double per_second, int burst, int64_t max_queued,
 // Under the lock, time never seems to go back unless the clock has changed: as
 // it does when a limiter outlives a simulation.
 void Pacer::ReadClock() {
-  const Ticks now = Ticks(Deadline::After(std::chrono::nanoseconds(0)).nanos())
-                    << kTickBits;
+  const Ticks now =
+      Ticks(internal::NanosOf(Deadline::After(std::chrono::nanoseconds(0))))
+      << kTickBits;
   if (now < now_) next_slot_ = std::min(next_slot_, now + slot_length_);
   now_ = now;
 }

@@ -26,7 +26,7 @@ namespace {
 
 template <typename Fn>
 void RunRefused(const Executor& executor, Fn fn) {
-  executor.backend()->RunRefused(internal::NewTask(std::move(fn)));
+  internal::BackendOf(executor)->RunRefused(internal::NewTask(std::move(fn)));
 }
 
 // Like a strand: a plugin that happens to run one task at a time.

@@ -209,18 +209,18 @@ TEST_F(HandleTest, CopiesAreEqualAndAMoveLeavesInline) {
   EXPECT_EQ(copy.name(), "inline");
 }
 
-TEST_F(HandleTest, TheDefaultIsTheWorldsWhileThereIsOne) {
-  struct FakeWorld final : internal::World {
+TEST_F(HandleTest, TheDefaultIsTheSimulationsWhileThereIsOne) {
+  struct FakeSimulation final : internal::SimulationHooks {
     internal::ExecutorBackend& executor() override { return *backend; }
     internal::TimerCore& timer() override { std::abort(); }
     uint64_t RandomBits() override { return 0; }
     absl::Status RunUntil(absl::FunctionRef<bool()>) override { std::abort(); }
     internal::ExecutorBackend* backend = nullptr;
-  } world;
-  world.backend = executor_.backend();
-  internal::thread_state.world = &world;
+  } simulation;
+  simulation.backend = internal::BackendOf(executor_);
+  internal::thread_state.simulation = &simulation;
   EXPECT_EQ(DefaultExecutor(), executor_);
-  internal::thread_state.world = nullptr;
+  internal::thread_state.simulation = nullptr;
   EXPECT_NE(DefaultExecutor(), executor_);
   EXPECT_EQ(DefaultExecutor(), DefaultExecutor());
 }

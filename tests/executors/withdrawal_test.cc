@@ -28,13 +28,14 @@ class Husk final : public internal::TaskNode {
   Husk(const Executor& executor, Tally& tally)
       : executor_(executor), tally_(tally) {
     ++tally.alive;
-    EXPECT_EQ(executor.backend()->Enqueue(this, internal::Admission::kBounded),
+    EXPECT_EQ(internal::BackendOf(executor)->Enqueue(
+                  this, internal::Admission::kBounded),
               absl::OkStatus());
   }
 
   void Withdraw() {
     withdrawn_ = true;
-    Executor(executor_).backend()->NoteWithdrawn();
+    internal::BackendOf(Executor(executor_))->NoteWithdrawn();
   }
 
   bool withdrawn() const noexcept override {
@@ -44,7 +45,7 @@ class Husk final : public internal::TaskNode {
   void Abandon(absl::Status /*why*/) noexcept override { Run(); }
   void Run() noexcept override {
     EXPECT_TRUE(withdrawn_);
-    executor_.backend()->NoteHuskFreed();
+    internal::BackendOf(executor_)->NoteHuskFreed();
     --tally_.alive;
     delete this;
   }

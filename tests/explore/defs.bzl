@@ -1,6 +1,6 @@
 """Builds erelong's own sources a second time, for the schedule explorer.
 
-Setting //base:platform in a transition would rebuild Abseil and GoogleTest too.
+Replacing //base:platform through a transition would rebuild Abseil and GoogleTest too.
 """
 
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common", "cc_library", "cc_test")
@@ -39,7 +39,7 @@ def _merge(targets, srcs = [], hdrs = []):
 def _collect_parts(target, ctx):
     if target.label.workspace_name != Label("//base").workspace_name:
         return _PartsInfo(srcs = depset(), hdrs = depset(), external = {target.label: target[CcInfo]})
-    if target.label == Label("//base:linux"):
+    if target.label == Label("//base:platform"):
         return _merge(ctx.rule.attr.deps)
     return _merge(ctx.rule.attr.deps, ctx.rule.files.srcs, ctx.rule.files.hdrs)
 

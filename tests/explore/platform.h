@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
-#include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -154,7 +154,7 @@ class Thread {
  public:
   using Body = absl::AnyInvocable<void() &&>;
 
-  static absl::StatusOr<Thread> Start(const std::string& /*name*/, Body body) {
+  static absl::StatusOr<Thread> Start(std::string_view /*name*/, Body body) {
     return Thread(explore::Spawn(Run, new Body(std::move(body))));
   }
 

@@ -97,8 +97,8 @@ TEST_F(RaceTest, TheRateIsNeverExceeded) {
   std::atomic<int> calls = 0;
   const Deadline start = DefaultTimer().Now();
   Hammer([&] { return limiter.Run(pool_, [&] { ++calls; }); });
-  const auto nanos =
-      static_cast<double>(DefaultTimer().Now().nanos() - start.nanos());
+  const auto nanos = static_cast<double>(
+      internal::NanosOf(DefaultTimer().Now()) - internal::NanosOf(start));
   EXPECT_LE(calls, 1 + nanos / 1e9 * kPerSecond);
   EXPECT_EQ(limiter.queued(), 0);
 }

@@ -42,7 +42,7 @@ static_assert(
     !std::is_constructible_v<TimeLimit, chrono::system_clock::time_point>);
 static_assert(!std::is_constructible_v<TimeLimit, int>);
 
-Nanos EndFrom100(TimeLimit limit) { return limit.DeadlineFrom(100); }
+Nanos EndFrom100(TimeLimit limit) { return internal::EndOf(limit, 100); }
 
 TEST(TimeLimitTest, RoundsUp) {
   EXPECT_EQ(EndFrom100(absl::Microseconds(300)), 300'100);
@@ -85,15 +85,15 @@ TEST(DeadlineTest, SharesTheSteadyClock) {
 }
 
 TEST(DeadlineTest, SubtractsToADuration) {
-  const Deadline start = Deadline::FromNanos(5);
+  const Deadline start = internal::DeadlineAt(5);
   EXPECT_EQ((start + absl::Seconds(2)) - start, absl::Seconds(2));
   EXPECT_EQ(start - (start + absl::Seconds(2)), absl::Seconds(-2));
   EXPECT_EQ(Deadline::Never() - start, absl::InfiniteDuration());
 }
 
 TEST(DeadlineTest, ArithmeticSaturates) {
-  const Deadline point = Deadline::FromNanos(-5);
-  EXPECT_EQ((point + absl::Nanoseconds(7)).nanos(), 2);
+  const Deadline point = internal::DeadlineAt(-5);
+  EXPECT_EQ(internal::NanosOf(point + absl::Nanoseconds(7)), 2);
   EXPECT_EQ(point + absl::InfiniteDuration(), Deadline::Never());
   EXPECT_EQ((point - absl::InfiniteDuration()).remaining(),
             absl::ZeroDuration());
@@ -105,7 +105,7 @@ TEST(DeadlineTest, ArithmeticSaturates) {
 TEST(DeadlineTest, ReadsTheTimerOfItsContext) {
   ManualClock clock;
   internal::TimerContext context;
-  context.timer = clock.timer().core().get();
+  context.timer = internal::CoreOf(clock.timer()).get();
   const internal::ScopedContext scope(&context);
   const Deadline deadline = Deadline::After(absl::Seconds(1));
   clock.Advance(absl::Seconds(1) - absl::Nanoseconds(1));
@@ -117,13 +117,15 @@ TEST(DeadlineTest, ReadsTheTimerOfItsContext) {
   EXPECT_EQ(deadline.remaining(), absl::ZeroDuration());
 }
 
-// A world of which only the timer may be used.
-class TimerWorld final : public internal::World {
+// A simulation of which only the timer may be used.
+class TimerSimulation final : public internal::SimulationHooks {
  public:
-  TimerWorld() { internal::thread_state.world = this; }
-  ~TimerWorld() { internal::thread_state.world = nullptr; }
+  TimerSimulation() { internal::thread_state.simulation = this; }
+  ~TimerSimulation() { internal::thread_state.simulation = nullptr; }
 
-  internal::TimerCore& timer() override { return *clock.timer().core(); }
+  internal::TimerCore& timer() override {
+    return *internal::CoreOf(clock.timer());
+  }
   internal::ExecutorBackend& executor() override { std::abort(); }
   uint64_t RandomBits() override { std::abort(); }
   absl::Status RunUntil(absl::FunctionRef<bool()>) override { std::abort(); }
@@ -131,13 +133,13 @@ class TimerWorld final : public internal::World {
   ManualClock clock;
 };
 
-TEST(DefaultTimerTest, BelongsToTheWorldOfTheCallingThread) {
+TEST(DefaultTimerTest, BelongsToTheSimulationOfTheCallingThread) {
   Timer& usual = DefaultTimer();
-  EXPECT_EQ(usual.core().get(), &internal::CurrentTimer());
+  EXPECT_EQ(internal::CoreOf(usual).get(), &internal::CurrentTimer());
   {
-    TimerWorld world;
-    EXPECT_EQ(&DefaultTimer(), &world.clock.timer());
-    EXPECT_EQ(Deadline::After(absl::ZeroDuration()), world.clock.Now());
+    TimerSimulation simulation;
+    EXPECT_EQ(&DefaultTimer(), &simulation.clock.timer());
+    EXPECT_EQ(Deadline::After(absl::ZeroDuration()), simulation.clock.Now());
   }
   EXPECT_EQ(&DefaultTimer(), &usual);
 }
@@ -170,7 +172,7 @@ TEST_F(ManualClockTest, FiresByDeadlineThenInTheOrderOfScheduling) {
     // Few distinct deadlines, each approached from many distances.
     const Nanos grain = (Nanos{1} << (random() % 8 * 4)) - 1;
     const Deadline deadline =
-        Deadline::FromNanos((clock_.Now().nanos() | grain) + 1);
+        internal::DeadlineAt((internal::NanosOf(clock_.Now()) | grain) + 1);
     expected.emplace_back(deadline, id);
     ASSERT_TRUE(timer_
                     .Schedule(deadline,

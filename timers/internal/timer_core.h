@@ -133,8 +133,8 @@ inline const std::shared_ptr<TimerCore>& ProcessTimer() {
 inline TimerCore& CurrentTimer() {
   const auto* context = static_cast<const TimerContext*>(thread_state.context);
   if (context != nullptr && context->timer != nullptr) return *context->timer;
-  if (thread_state.world != nullptr) [[unlikely]] {
-    return thread_state.world->timer();
+  if (thread_state.simulation != nullptr) [[unlikely]] {
+    return thread_state.simulation->timer();
   }
   return *ProcessTimer();
 }

@@ -75,7 +75,7 @@ Future<void> AsioOperation::AbortAt(Deadline deadline,
 }
 
 void AsioOperation::RunStep(absl::FunctionRef<void()> step) {
-  const ScopedExecutor scope(executor_.executor_.backend());
+  const ScopedExecutor scope(BackendOf(executor_.executor_));
   step();
   // A signal that comes between two steps reaches neither, and some composed
   // operations, such as Beast's reads, do not remember it.

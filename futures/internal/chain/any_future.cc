@@ -122,8 +122,9 @@ Outcome AnyFuture::BlockingTake() {
     ReportUnhandledError(refusal);
     return Outcome::Error(std::move(refusal));
   }
-  if (World* world = thread_state.world) {
-    absl::Status stuck = world->RunUntil([&] { return future.get().ready(); });
+  if (SimulationHooks* simulation = thread_state.simulation) {
+    absl::Status stuck =
+        simulation->RunUntil([&] { return future.get().ready(); });
     if (!stuck.ok()) return Outcome::Error(std::move(stuck));
     return future.release().Take();
   }

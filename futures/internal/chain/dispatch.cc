@@ -39,7 +39,7 @@ class Dispatch : public Continuation,
     flow.straight_from_promise = false;
     if (!Triggers(trigger_, flow)) return Skip(flow);
     if (Recording::IsOn(request(), site_)) arrived_ = MonotonicNow();
-    ExecutorBackend* const backend = executor_.backend();
+    ExecutorBackend* const backend = BackendOf(executor_);
     if (backend == nullptr) return Enter(flow, /*whole_task=*/false);
 
     flow_ = flow;
@@ -77,7 +77,7 @@ class Dispatch : public Continuation,
   void Abandon(absl::Status why) noexcept final {
     if (trigger_ == Trigger::kAlways) {
       Refuse(flow_, std::move(why));
-      return executor_.backend()->RunRefused(this);
+      return BackendOf(executor_)->RunRefused(this);
     }
     if (!Claim()) return;
     Flow flow = flow_;
@@ -102,7 +102,7 @@ class Dispatch : public Continuation,
   // of its two owners, and the canceller's task is the other.
   bool Claim() {
     if (flow_.source->Unwatch(this)) return true;
-    executor_.backend()->NoteHuskFreed();
+    BackendOf(executor_)->NoteHuskFreed();
     DisownHusk();
     return false;
   }
@@ -118,7 +118,7 @@ class Dispatch : public Continuation,
     flow_.source->AddRef();
     cancellation.Later(NewTask([this] {
       Flow flow = flow_;
-      ExecutorBackend* const backend = executor_.backend();
+      ExecutorBackend* const backend = BackendOf(executor_);
       if (absl::IsDeadlineExceeded(flow.source->reason())) {
         Shedder::OnExpired(backend, site_, request());
       }
@@ -234,7 +234,7 @@ void NoteDetached(Chain chain) {
     if (route.last) NoteDetached(chain);
     target = new EnlistedDispatch(target, std::move(executor), route,
                                   *chain.source(), *frame);
-  } else if (executor.backend() != nullptr) {
+  } else if (BackendOf(executor) != nullptr) {
     target = new Dispatch(target, std::move(executor), route);
   }
   chain.Attach(target);
@@ -251,7 +251,7 @@ void NoteDetached(Chain chain) {
 
 // RunChain() is inline and has no request, so then there is nothing to add.
 bool IsPlain(Chain chain, const Executor& executor) {
-  return !chain.immediate() && executor.backend() == nullptr &&
+  return !chain.immediate() && BackendOf(executor) == nullptr &&
          thread_state.context == nullptr;
 }
 

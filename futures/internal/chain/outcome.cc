@@ -21,8 +21,8 @@ absl::Status Outcome::TakeStatus() const {
 
 Outcome Outcome::CopyError() const {
   const Outcome copy = Error(status());
-  if (failure().reporting == WhenUntaken::kKeepQuiet) {
-    copy.ChooseReporting(WhenUntaken::kKeepQuiet);
+  if (failure().when_untaken == WhenUntaken::kKeepQuiet) {
+    copy.SetWhenUntaken(WhenUntaken::kKeepQuiet);
   }
   return copy;
 }
@@ -47,8 +47,8 @@ void Outcome::Destroy(bool wanted) const noexcept {
   }
   if (ok()) return delete Untag<AnyBox>(word_);
   const std::unique_ptr<Failure> owned(&failure());
-  if (owned->reporting == WhenUntaken::kReport ||
-      (owned->reporting == WhenUntaken::kReportUnlessCancelled && wanted)) {
+  if (owned->when_untaken == WhenUntaken::kReport ||
+      (owned->when_untaken == WhenUntaken::kReportUnlessCancelled && wanted)) {
     ReportUnhandledError(owned->status);
   }
 }

@@ -123,12 +123,12 @@ class Outcome {
   // A copy is never reported on the original's account.
   Outcome CopyError() const;
   // The first choice stands.
-  void ChooseReporting(WhenUntaken reporting) const {
-    WhenUntaken& chosen = failure().reporting;
-    if (chosen == WhenUntaken::kReportUnlessCancelled) chosen = reporting;
+  void SetWhenUntaken(WhenUntaken choice) const {
+    WhenUntaken& chosen = failure().when_untaken;
+    if (chosen == WhenUntaken::kReportUnlessCancelled) chosen = choice;
   }
   // Somebody has seen the error, whatever was chosen.
-  void MarkSeen() const { failure().reporting = WhenUntaken::kKeepQuiet; }
+  void MarkSeen() const { failure().when_untaken = WhenUntaken::kKeepQuiet; }
 
   template <typename T>
   Result<T> TakeResult() const;
@@ -158,7 +158,7 @@ class Outcome {
     explicit Failure(absl::Status error) : status(std::move(error)) {}
 
     absl::Status status;
-    WhenUntaken reporting = WhenUntaken::kReportUnlessCancelled;
+    WhenUntaken when_untaken = WhenUntaken::kReportUnlessCancelled;
   };
 
   static constexpr uintptr_t kTagMask = 7;

@@ -56,7 +56,7 @@ Shedder::History& Shedder::HistoryOf(const ExecutorBackend* executor,
 void Shedder::OnExpired(const ExecutorBackend* executor,
                         std::source_location site, const Request* request) {
   // A simulation's tasks take no time, and its runs must not affect each other.
-  if (thread_state.world != nullptr) return;
+  if (thread_state.simulation != nullptr) return;
   HistoryOf(executor, site)
       .watched_until.store(Now(request) + kWatch, std::memory_order_relaxed);
 }
@@ -65,7 +65,7 @@ void Shedder::OnQueued(const ExecutorBackend* executor,
                        std::source_location site, const Request* request) {
   History& history = HistoryOf(executor, site);
   const Nanos until = history.watched_until.load(std::memory_order_relaxed);
-  if (until == 0 || thread_state.world != nullptr) [[likely]] {
+  if (until == 0 || thread_state.simulation != nullptr) [[likely]] {
     return;
   }
   since_ = Now(request);

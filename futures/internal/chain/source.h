@@ -239,7 +239,7 @@ inline constexpr uint32_t kWorkLeftBehind = Source::kGaveUp | Source::kJoined;
 inline Outcome LeaveChain(Flow& flow, Source* heir,
                           uint32_t notes = kWorkLeftBehind) noexcept {
   if (!flow.outcome.ok() && flow.source->cancelled()) {
-    flow.outcome.ChooseReporting(WhenUntaken::kKeepQuiet);
+    flow.outcome.SetWhenUntaken(WhenUntaken::kKeepQuiet);
   }
   notes &= flow.source->notes();
   if (notes != 0 && heir != nullptr) [[unlikely]] {
@@ -253,7 +253,7 @@ inline Outcome LeaveChain(Flow& flow, Source* heir,
 // For an outcome of work that cancellation does not reach: nobody may be left
 // to take its error.
 inline void ReportIfUntaken(Outcome outcome) {
-  if (!outcome.ok()) outcome.ChooseReporting(WhenUntaken::kReport);
+  if (!outcome.ok()) outcome.SetWhenUntaken(WhenUntaken::kReport);
 }
 
 }  // namespace erelong::internal

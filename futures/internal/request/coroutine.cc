@@ -31,10 +31,10 @@ Coroutine::Coroutine(std::coroutine_handle<> handle, size_t frame_bytes,
     : frame_bytes_(frame_bytes), handle_(handle) {
   const Frame* caller = CurrentFrame();
   ExecutorBackend* home = caller != nullptr && caller->home != nullptr
-                              ? caller->home->backend()
+                              ? BackendOf(*caller->home)
                               : thread_state.executor;
   if (home != nullptr) {
-    executor_ = Executor(home);
+    executor_ = HandleTo(home);
     has_executor_ = true;
   }
   member_.site = site;
@@ -100,7 +100,7 @@ bool Coroutine::SwitchTo(Executor&& executor, Outcome& outcome,
                          std::source_location site) noexcept {
   executor_ = std::move(executor);
   has_executor_ = true;
-  if (executor_.backend() == nullptr) return false;
+  if (BackendOf(executor_) == nullptr) return false;
   awaited_ = &outcome;
   ends_on_failure_ = false;
   wait_site_ = site;
@@ -161,7 +161,7 @@ void Coroutine::Deliver(Outcome outcome, bool ignores_cancellation) {
 
 void Coroutine::Schedule() {
   if (Recording::IsOn(frame_.request, wait_site_)) queued_ = MonotonicNow();
-  ExecutorBackend* const backend = executor_.backend();
+  ExecutorBackend* const backend = BackendOf(executor_);
   if (backend == nullptr) return Proceed(/*whole_task=*/false);
   absl::Status refusal = backend->Enqueue(this, Admission::kUnbounded);
   if (!refusal.ok()) Abandon(std::move(refusal));
@@ -178,7 +178,7 @@ void Coroutine::Abandon(absl::Status why) noexcept {
     cancelled() ? replaced.Discard() : replaced.Report();
     Deliver(Outcome::Error(std::move(why)), /*ignores_cancellation=*/false);
   }
-  executor_.backend()->RunRefused(this);
+  BackendOf(executor_)->RunRefused(this);
 }
 
 void Coroutine::Proceed(bool whole_task) {

@@ -12,10 +12,10 @@ namespace erelong::internal {
 DeadlineRequest::Options::Options(TimeLimit limit, std::source_location where)
     : site(where) {
   const Nanos enclosing = CurrentDeadlineNanos();
-  if (enclosing == kNever && limit.DeadlineFrom(0) == kNever) return;
+  if (enclosing == kNever && EndOf(limit, 0) == kNever) return;
   timer = &CurrentTimer();
   span.start = timer->Now();
-  span.end = std::min(enclosing, limit.DeadlineFrom(span.start));
+  span.end = std::min(enclosing, EndOf(limit, span.start));
 }
 
 // It is the outermost kind of timeout, so on a tie it goes last.

@@ -47,7 +47,7 @@ class Recording {
     }
     recorder_ = request->recorder();
     // What an executor refused runs elsewhere.
-    const bool there = executor.backend() == thread_state.executor;
+    const bool there = BackendOf(executor) == thread_state.executor;
     record_ = {.site = site,
                .executor = there ? executor.name() : Inline().name(),
                .queued = queued,

@@ -157,11 +157,11 @@ Chain StartTimed(Chain work, TimeLimit limit, Fallback fallback,
     return work;
   }
   TimerCore* timer = nullptr;
-  Span span = {0, limit.DeadlineFrom(0)};
+  Span span = {0, EndOf(limit, 0)};
   if (span.end != kNever || work.empty()) {
     timer = &CurrentTimer();
     span.start = timer->Now();
-    span.end = limit.DeadlineFrom(span.start);
+    span.end = EndOf(limit, span.start);
   }
   if (work.empty()) {
     return (new Wait(span, fallback, site))->Start(*timer, span.end);

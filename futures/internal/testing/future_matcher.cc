@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "erelong/base/platform.h"
-#include "erelong/futures/internal/testing/virtual_world.h"
+#include "erelong/futures/internal/testing/simulator.h"
 
 namespace erelong::internal {
 namespace {
@@ -30,10 +30,11 @@ std::optional<Outcome> AwaitOutcome(const AnyFuture& future,
                                     ::testing::MatchResultListener& listener) {
   if (!future.valid()) return std::nullopt;
   const Chain chain = future.get();
-  VirtualWorld* world = VirtualWorld::Current();
+  Simulator* simulation = Simulator::Current();
   const absl::Status waited =
-      world != nullptr ? world->RunUntil([&] { return chain.ready(); })
-                       : WaitInRealTime(chain);
+      simulation != nullptr
+          ? simulation->RunUntil([&] { return chain.ready(); })
+          : WaitInRealTime(chain);
   if (!waited.ok()) {
     listener << "because " << waited.message();
     return std::nullopt;

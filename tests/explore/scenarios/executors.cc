@@ -237,7 +237,7 @@ SCENARIO(Serial, ALongQueueYieldsWhileThePoolShutsDown, 2) {
 
 template <typename Fn>
 void RunRefused(const Executor& executor, Fn fn) {
-  executor.backend()->RunRefused(internal::NewTask(std::move(fn)));
+  internal::BackendOf(executor)->RunRefused(internal::NewTask(std::move(fn)));
 }
 
 // The tasks share a plain count, so any two that overlap race.
@@ -382,7 +382,7 @@ class Husk final : public internal::TaskNode {
 template <typename Owner>
 void SweepWhileItRuns(ThreadPool& pool, const Owner& owner) {
   constexpr int kWithdrawalsPerLook = 32;
-  internal::ExecutorBackend& backend = *Executor(owner).backend();
+  internal::ExecutorBackend& backend = *internal::BackendOf(Executor(owner));
   LetWorkersSleep();
   for (int i = 1; i < kWithdrawalsPerLook; ++i) {
     backend.NoteWithdrawn();

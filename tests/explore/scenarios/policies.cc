@@ -36,7 +36,8 @@ Future<Value> Count(ConcurrencyLimiter& limiter, Value& calls) {
 
 Future<Value> Pace(RateLimiter& limiter, ManualClock& clock) {
   return WithTimer(clock.timer(), [&] {
-    return limiter.Run(Inline(), [&clock] { return clock.Now().nanos(); });
+    return limiter.Run(Inline(),
+                       [&clock] { return internal::NanosOf(clock.Now()); });
   });
 }
 

@@ -36,10 +36,11 @@ TimerOptions Standbys(int count) {
 template <typename Fn>
 void ScheduleOnTime(Timer& timer, absl::Duration delay, absl::Duration lateness,
                     Fn fn) {
-  const int64_t due = timer.Now().nanos() + absl::ToInt64Nanoseconds(delay);
+  const int64_t due =
+      internal::NanosOf(timer.Now()) + absl::ToInt64Nanoseconds(delay);
   const int64_t idle = IdleTime();
   const auto check = [=, &timer] {
-    Require(timer.Now().nanos() >= due);
+    Require(internal::NanosOf(timer.Now()) >= due);
     Require(absl::Nanoseconds(IdleTime() - idle) <= delay + lateness);
     fn();
   };

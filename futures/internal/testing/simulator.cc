@@ -1,4 +1,4 @@
-#include "erelong/futures/internal/testing/virtual_world.h"
+#include "erelong/futures/internal/testing/simulator.h"
 
 #include <cstddef>
 #include <mutex>
@@ -19,7 +19,7 @@
 namespace erelong::internal {
 
 // Thread-safe, since a real thread may complete a simulated chain.
-class VirtualWorld::Queue final : public ExecutorBackend {
+class Simulator::Queue final : public ExecutorBackend {
  public:
   // While it closes, it takes only the tasks that must run.
   enum class State : uint8_t { kOpen, kClosing, kClosed };
@@ -61,31 +61,34 @@ class VirtualWorld::Queue final : public ExecutorBackend {
   State state_ = State::kOpen;
 };
 
-constinit thread_local VirtualWorld::Installation*
-    VirtualWorld::Installation::newest_ = nullptr;
+constinit thread_local Simulator::Installation*
+    Simulator::Installation::newest_ = nullptr;
 
-VirtualWorld::Installation::Installation(VirtualWorld& world)
-    : world_(world), older_(std::exchange(newest_, this)) {
-  thread_state.world = &world;
+Simulator::Installation::Installation(Simulator& simulation)
+    : simulator_(simulation), older_(std::exchange(newest_, this)) {
+  thread_state.simulation = &simulation;
 }
 
-VirtualWorld::Installation::~Installation() {
+Simulator::Installation::~Installation() {
   Installation** link = &newest_;
   for (; *link != this; link = &(*link)->older_) {
     ABSL_CHECK(*link != nullptr) << "erelong: a Simulation must be destroyed "
                                     "on the thread that created it";
   }
   *link = older_;
-  thread_state.world = Current();
+  thread_state.simulation = Current();
 }
 
-VirtualWorld* VirtualWorld::Current() {
+Simulator* Simulator::Current() {
   const Installation* newest = Installation::newest_;
-  return newest != nullptr ? &newest->world_ : nullptr;
+  return newest != nullptr ? &newest->simulator_ : nullptr;
 }
 
-VirtualWorld::VirtualWorld(uint64_t seed, int64_t max_steps)
-    : seed_(seed), max_steps_(max_steps), random_(seed), executor_(new Queue) {
+Simulator::Simulator(uint64_t seed, int64_t max_steps)
+    : seed_(seed),
+      max_steps_(max_steps),
+      random_(seed),
+      executor_(HandleTo(new Queue)) {
   ABSL_CHECK_GT(max_steps, 0) << "SimulationOptions.max_steps must be positive";
   clocks_.push_back(std::make_unique<ManualClock>());
 }
@@ -93,7 +96,7 @@ VirtualWorld::VirtualWorld(uint64_t seed, int64_t max_steps)
 // A closed timer or executor fails each wait at once, so a loop that ignores
 // errors would spin here for ever. Instead each round fails only what is
 // pending, and what that starts waits for the next round, on a new clock.
-VirtualWorld::~VirtualWorld() {
+Simulator::~Simulator() {
   constexpr int kMaxRounds = 100;
   const Installation installed(*this);
   queue().Become(Queue::State::kClosing);
@@ -124,15 +127,13 @@ VirtualWorld::~VirtualWorld() {
     task->Abandon(ShutDownError(queue().name()));
 }
 
-VirtualWorld::Queue& VirtualWorld::queue() {
-  return static_cast<Queue&>(executor());
-}
+Simulator::Queue& Simulator::queue() { return static_cast<Queue&>(executor()); }
 
-TaskNode* VirtualWorld::TakeTask() {
+TaskNode* Simulator::TakeTask() {
   return queue().size() > 0 ? queue().Take(random_()) : nullptr;
 }
 
-bool VirtualWorld::StepBy(Nanos limit) {
+bool Simulator::StepBy(Nanos limit) {
   if (TaskNode* task = TakeTask()) {
     const ScopedExecutor scope(&executor());
     task->Run();
@@ -150,7 +151,7 @@ bool VirtualWorld::StepBy(Nanos limit) {
   return fired;
 }
 
-absl::Status VirtualWorld::RunUntil(absl::FunctionRef<bool()> done) {
+absl::Status Simulator::RunUntil(absl::FunctionRef<bool()> done) {
   const Installation installed(*this);
   for (int64_t steps = 0;; ++steps) {
     RunDeferred();
@@ -170,7 +171,7 @@ absl::Status VirtualWorld::RunUntil(absl::FunctionRef<bool()> done) {
   }
 }
 
-absl::Status VirtualWorld::RunUntil(Nanos time) {
+absl::Status Simulator::RunUntil(Nanos time) {
   const Installation installed(*this);
   Nanos now = timer().Now();
   for (int64_t steps = 1; StepBy(time); ++steps) {
@@ -189,7 +190,7 @@ absl::Status VirtualWorld::RunUntil(Nanos time) {
   return absl::OkStatus();
 }
 
-absl::Status VirtualWorld::Diagnose(std::string_view problem) {
+absl::Status Simulator::Diagnose(std::string_view problem) {
   const std::string timers = clocks_.back()->timer().DumpPending();
   return absl::FailedPreconditionError(
       absl::StrCat(problem, " (simulation with seed ", seed_, ", after ",

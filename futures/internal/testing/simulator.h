@@ -1,8 +1,8 @@
 // The engine of a Simulation: a queue of tasks, a manual clock, and the seeded
 // generator that chooses among the tasks.
 
-#ifndef ERELONG_FUTURES_INTERNAL_TESTING_VIRTUAL_WORLD_H_
-#define ERELONG_FUTURES_INTERNAL_TESTING_VIRTUAL_WORLD_H_
+#ifndef ERELONG_FUTURES_INTERNAL_TESTING_SIMULATOR_H_
+#define ERELONG_FUTURES_INTERNAL_TESTING_SIMULATOR_H_
 
 #include <cstdint>
 #include <memory>
@@ -20,34 +20,34 @@
 
 namespace erelong::internal {
 
-class VirtualWorld final : public World {
+class Simulator final : public SimulationHooks {
  public:
-  // Makes a world the calling thread's. The newest installation that is alive
-  // counts, so they may end in any order.
+  // Makes a simulation the calling thread's. The newest installation that is
+  // alive counts, so they may end in any order.
   class Installation {
    public:
-    explicit Installation(VirtualWorld& world);
+    explicit Installation(Simulator& simulation);
     Installation(const Installation&) = delete;
     Installation& operator=(const Installation&) = delete;
     ~Installation();
 
    private:
-    friend class VirtualWorld;
+    friend class Simulator;
 
     static constinit thread_local Installation* newest_;
 
-    VirtualWorld& world_;
+    Simulator& simulator_;
     Installation* older_;
   };
 
-  VirtualWorld(uint64_t seed, int64_t max_steps);
-  ~VirtualWorld();
+  Simulator(uint64_t seed, int64_t max_steps);
+  ~Simulator();
 
   // Null outside a simulation.
-  static VirtualWorld* Current();
+  static Simulator* Current();
 
-  ExecutorBackend& executor() override { return *executor_.backend(); }
-  TimerCore& timer() override { return *clocks_.back()->timer().core(); }
+  ExecutorBackend& executor() override { return *BackendOf(executor_); }
+  TimerCore& timer() override { return *CoreOf(clocks_.back()->timer()); }
   uint64_t RandomBits() override { return random_(); }
 
   // Both fail with kFailedPrecondition, which says what is pending, when the
@@ -76,4 +76,4 @@ class VirtualWorld final : public World {
 
 }  // namespace erelong::internal
 
-#endif  // ERELONG_FUTURES_INTERNAL_TESTING_VIRTUAL_WORLD_H_
+#endif  // ERELONG_FUTURES_INTERNAL_TESTING_SIMULATOR_H_
