@@ -71,10 +71,10 @@ inline void* AllocateBlock(size_t bytes) {
   if (block == nullptr) [[unlikely]] {
     return RefillAndAllocate(SizeClassOf(bytes));
   }
-  cache.head = block->next;
+  FreeBlock* const next = cache.head = block->next;
   // Another core may have freed the next block. Its lines take a while to come.
-  PrefetchForWrite(cache.head);
-  if (bytes > 32) PrefetchForWrite(cache.head, bytes - 1);
+  PrefetchForWrite(next);
+  if (bytes > 32) PrefetchForWrite(next, bytes - 1);
   ++cache.room;
   return block;
 }

@@ -6,6 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -72,6 +76,22 @@ void* RunThread(void* argument) {
 }
 
 }  // namespace
+
+bool HasSteadyCycleCount() {
+#if defined(__x86_64__)
+  static const bool invariant = [] {
+    constexpr unsigned kPowerManagement = 0x80000007;
+    constexpr unsigned kInvariantCounter = 1 << 8;
+    std::array<unsigned, 4> words = {};
+    auto& [a, b, c, d] = words;
+    __get_cpuid(kPowerManagement, &a, &b, &c, &d);
+    return (d & kInvariantCounter) != 0;
+  }();
+  return invariant;
+#else
+  return false;
+#endif
+}
 
 void WaitWhile(Atomic<uint32_t>& word, uint32_t expected, Nanos deadline) {
   const timespec until = {.tv_sec = deadline / 1'000'000'000,

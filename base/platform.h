@@ -33,6 +33,18 @@ inline Nanos MonotonicNow() {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
+// Whether CycleCount() keeps one pace, whatever the processor's frequency and
+// state of sleep.
+bool HasSteadyCycleCount();
+
+inline uint64_t CycleCount() {
+#if defined(__x86_64__)
+  return __builtin_ia32_rdtsc();
+#else
+  return 0;
+#endif
+}
+
 // Sleeps while `word` holds `expected`, until `deadline` at the latest. May
 // return for no reason.
 void WaitWhile(Atomic<uint32_t>& word, uint32_t expected,

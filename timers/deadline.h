@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <chrono>
 #include <compare>
+#include <cstdint>
 
 #include "absl/time/time.h"
 #include "erelong/base/platform.h"
@@ -33,6 +34,14 @@ constexpr Deadline DeadlineAt(Nanos nanos);
 constexpr Nanos NanosOf(Deadline deadline);
 // When `limit` ends if it starts at `now`; kNever for never.
 constexpr Nanos EndOf(TimeLimit limit, Nanos now);
+constexpr bool NeverEnds(TimeLimit limit);
+
+// A limit, fixed on a timer's clock.
+struct Span {
+  Nanos start;
+  Nanos end;
+};
+inline Span BeginLimit(TimeLimit limit, const TimerCore& timer);
 }  // namespace internal
 
 class Deadline {
@@ -108,11 +117,12 @@ constexpr internal::Nanos internal::NanosOf(Deadline deadline) {
 class TimeLimit {
  public:
   // NOLINTBEGIN(google-explicit-constructor): it exists to convert arguments.
-  TimeLimit(absl::Duration duration) : nanos_(internal::CeilNanos(duration)) {}
+  TimeLimit(absl::Duration duration)
+      : nanos_(std::max<internal::Nanos>(internal::CeilNanos(duration), 0)) {}
 
   template <typename Rep, typename Period>
   TimeLimit(std::chrono::duration<Rep, Period> duration)
-      : nanos_(internal::CeilNanos(duration)) {}
+      : nanos_(std::max<internal::Nanos>(internal::CeilNanos(duration), 0)) {}
 
   constexpr TimeLimit(Deadline deadline)
       : nanos_(internal::NanosOf(deadline)), is_deadline_(true) {}
@@ -131,6 +141,9 @@ class TimeLimit {
 
  private:
   friend constexpr internal::Nanos internal::EndOf(TimeLimit, internal::Nanos);
+  friend constexpr bool internal::NeverEnds(TimeLimit);
+  friend internal::Span internal::BeginLimit(TimeLimit,
+                                             const internal::TimerCore&);
 
   internal::Nanos nanos_;
   bool is_deadline_ = false;
@@ -138,7 +151,22 @@ class TimeLimit {
 
 constexpr internal::Nanos internal::EndOf(TimeLimit limit, Nanos now) {
   if (limit.is_deadline_) return limit.nanos_;
-  return SaturatingAdd(now, std::max<Nanos>(limit.nanos_, 0));
+  // Neither is negative, so the sum fits.
+  return static_cast<Nanos>(std::min<uint64_t>(
+      static_cast<uint64_t>(now) + static_cast<uint64_t>(limit.nanos_),
+      kNever));
+}
+
+constexpr bool internal::NeverEnds(TimeLimit limit) {
+  return limit.nanos_ == kNever;
+}
+
+[[gnu::always_inline]] inline internal::Span internal::BeginLimit(
+    TimeLimit limit, const TimerCore& timer) {
+  // A start that is a moment late would take a deadline for past.
+  if (limit.is_deadline_) return {timer.Now(), limit.nanos_};
+  const Nanos start = timer.StartOfLimit();
+  return {start, EndOf(limit, start)};
 }
 
 inline Deadline Deadline::After(TimeLimit limit) {

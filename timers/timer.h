@@ -123,12 +123,15 @@ class Timer {
   absl::StatusOr<TimerHandle> Schedule(
       TimeLimit limit, Fn&& fn,
       std::source_location site = std::source_location::current()) {
-    const internal::Nanos now = core_->Now();
+    const auto [start, end] = internal::BeginLimit(limit, *core_);
     TimerHandle handle(new internal::CallbackEntryFor<std::decay_t<Fn>>(
         site, std::forward<Fn>(fn)));
     // A deadline that has passed already is not the timer's lateness.
-    absl::Status status = core_->Schedule(
-        *handle.entry_, std::max(now, internal::EndOf(limit, now)));
+    const internal::Nanos deadline = std::max(start, end);
+    if (core_->TrySchedule(*handle.entry_, deadline)) [[likely]] {
+      return handle;
+    }
+    absl::Status status = core_->Schedule(*handle.entry_, deadline);
     if (status.ok()) return handle;
     handle.entry_->Discard();
     return status;

@@ -127,6 +127,9 @@ inline Nanos MonotonicNow(explore::Site site = explore::Site::current()) {
   return explore::Now(site);
 }
 
+inline bool HasSteadyCycleCount() { return false; }
+inline uint64_t CycleCount() { return 0; }
+
 inline void WaitWhile(Atomic<uint32_t>& word, uint32_t expected,
                       Nanos deadline = kNever,
                       explore::Site site = explore::Site::current()) {

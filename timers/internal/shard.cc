@@ -41,6 +41,8 @@ Shard::Ptr Shard::Open(int tick_bits, Nanos now) {
   Shard* spare = TakeSpare();
   Ptr shard(spare != nullptr ? spare : new Shard);
   shard->closed_ = false;
+  shard->added_ = 0;
+  shard->closed_out_ = 0;
   shard->counts_ = {};
   shard->set_next_visit(kNever);
   shard->wheel_.Reset(tick_bits, now);
@@ -99,6 +101,7 @@ TimerEntry* Shard::TakeAny() {
   for (Wheel* wheel : {uncounted_, &wheel_}) {
     if (wheel == nullptr) continue;
     if (WheelNode* node = wheel->PopAny()) {
+      ++closed_out_;
       static_cast<TimerEntry*>(node)->OnTaken();
       return &Release(*node);
     }
@@ -108,7 +111,10 @@ TimerEntry* Shard::TakeAny() {
 
 ShardCounts Shard::counts() const {
   const std::lock_guard lock(lock_);
-  return counts_;
+  ShardCounts counts = counts_;
+  counts.pending = static_cast<int64_t>(added_) - counts.cancelled -
+                   counts.fired - closed_out_;
+  return counts;
 }
 
 // No position in a wheel survives a release of the lock. So the entries move

@@ -53,20 +53,24 @@ class alignas(kCacheLine) Shard : public ListNode {
   static Ptr Open(int tick_bits, Nanos now);
 
   // False if the shard is closed. If the entry makes next_visit() earlier, this
-  // calls `on_sooner` with that time, under the lock.
+  // calls `on_sooner` with that time, under the lock, and afterwards wakes the
+  // word that it returns, if any.
   template <typename OnSooner>
-  bool Add(TimerEntry& entry, Nanos deadline, OnSooner on_sooner) {
-    const std::lock_guard lock(lock_);
-    if (closed_) [[unlikely]]
+  [[gnu::always_inline]] bool Add(TimerEntry& entry, Nanos deadline,
+                                  OnSooner on_sooner) {
+    lock_.lock();
+    if (closed_) [[unlikely]] {
+      lock_.unlock();
       return false;
-    const Nanos event = wheel_.Insert(entry, deadline);
+    }
     entry.sequence_ = static_cast<uint32_t>(added_++);
-    ++counts_.pending;
     // Release: a Cancel() that finds the shard here sees it constructed.
     entry.shard_.store(this, std::memory_order_release);
+    const Nanos event = wheel_.Insert(entry, deadline);
     if (event < next_visit()) [[unlikely]] {
-      set_next_visit(event);
-      on_sooner(event);
+      HastenAndUnlock(event, on_sooner);
+    } else {
+      lock_.unlock();
     }
     return true;
   }
@@ -80,7 +84,7 @@ class alignas(kCacheLine) Shard : public ListNode {
     // Relaxed: the lock orders every change to or from this shard.
     if (entry.shard_.load(std::memory_order_relaxed) != shard) return false;
     entry.Unlink();
-    shard->Release(entry);
+    Release(entry);
     ++shard->counts_.cancelled;
     return true;
   }
@@ -117,12 +121,20 @@ class alignas(kCacheLine) Shard : public ListNode {
  private:
   Shard() = default;
 
-  // Accounts for a node that has left its wheel.
-  TimerEntry& Release(WheelNode& node) {
+  template <typename OnSooner>
+  [[gnu::noinline]] void HastenAndUnlock(Nanos event, OnSooner on_sooner) {
+    set_next_visit(event);
+    Atomic<uint32_t>* const sleeper = on_sooner(event);
+    // From here on, the entry's tasks may destroy the timer.
+    lock_.unlock();
+    if (sleeper != nullptr) Wake(sleeper);
+  }
+
+  // For a node that has left its wheel.
+  static TimerEntry& Release(WheelNode& node) {
     auto& entry = static_cast<TimerEntry&>(node);
     // Release: a Cancel() that reads null sees what OnTaken() did.
     entry.shard_.store(nullptr, std::memory_order_release);
-    --counts_.pending;
     return entry;
   }
   TimerEntry& Fire(WheelNode& node, Nanos now);
@@ -134,7 +146,8 @@ class alignas(kCacheLine) Shard : public ListNode {
   mutable SpinLock lock_;
   bool closed_ = false;
   uint64_t added_ = 0;
-  ShardCounts counts_;
+  int64_t closed_out_ = 0;  // Those that TakeAny() gave.
+  ShardCounts counts_;      // All but `pending`, which follows from the rest.
   // Holds the entries that a census has yet to visit.
   Wheel* uncounted_ = nullptr;
   // On a line that callers seldom write, since the timer's thread polls it.

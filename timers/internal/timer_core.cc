@@ -11,6 +11,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
 #include "erelong/executors/internal/trampoline.h"
 #include "erelong/executors/refusal.h"
@@ -36,6 +37,14 @@ void ExpireHere(TimerEntry& entry, absl::Status status) {
 
 }  // namespace
 
+constinit thread_local TimerCore* known_process_timer = nullptr;
+
+const std::shared_ptr<TimerCore>& ProcessTimer() {
+  static const absl::NoDestructor<std::shared_ptr<TimerCore>> core(
+      new TimerCore);
+  return *core;
+}
+
 TimerCore::TimerCore(DriverOptions options, absl::Status validity)
     : name_(options.name),
       validity_(AsRefusal(std::move(validity))),
@@ -52,6 +61,12 @@ TimerCore::TimerCore(DriverOptions options, absl::Status validity)
 
 TimerCore::TimerCore(Manual) : name_("manual"), shard_mask_(0) {
   shards_.push_back(Shard::Open(/*tick_bits=*/0, /*now=*/0));
+}
+
+absl::Status TimerCore::Schedule(TimerEntry& entry, Nanos deadline, int rank) {
+  if (TrySchedule(entry, deadline, rank)) return absl::OkStatus();
+  if (absl::Status status = Start(); !status.ok()) return status;
+  return TrySchedule(entry, deadline, rank) ? absl::OkStatus() : ClosedError();
 }
 
 void TimerCore::Close() {
@@ -116,7 +131,7 @@ absl::Status TimerCore::Start() {
                                                  "\": ", cause.message())});
   }
   absl::Status status = driver_ ? driver_->Start() : absl::OkStatus();
-  // Relaxed: see Schedule().
+  // Relaxed: see TrySchedule().
   if (status.ok()) started_in_.store(WatchForFork(), std::memory_order_relaxed);
   return AsRefusal(std::move(status));
 }

@@ -12,11 +12,11 @@
 #include <string>
 #include <vector>
 
-#include "absl/base/no_destructor.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "erelong/base/fork.h"
 #include "erelong/base/platform.h"
+#include "erelong/base/quick_clock.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/base/thread_state.h"
 #include "erelong/executors/internal/task_node.h"
@@ -48,29 +48,28 @@ class TimerCore {
                    : manual_now_.load(std::memory_order_relaxed);
   }
 
+  // Now(), or a moment later, at less cost. For the start of a duration.
+  Nanos StartOfLimit() const { return driver_ ? quick_clock.Now() : Now(); }
+
   // If this returns OK, `entry` expires unless it is cancelled, perhaps before
   // the call returns. With a deadline of kNever it waits for Close(). Of
   // entries with one deadline, those of a lower `rank` expire first.
-  [[gnu::always_inline]] absl::Status Schedule(TimerEntry& entry,
-                                               Nanos deadline, int rank = 0) {
-    // A manual clock would show these nanoseconds, so it uses YieldToTies().
-    if (driver_ && deadline < kNever - rank) deadline += rank;
+  absl::Status Schedule(TimerEntry& entry, Nanos deadline, int rank = 0);
+
+  // Schedule() for a timer that is running. After false, call that.
+  [[gnu::always_inline]] bool TrySchedule(TimerEntry& entry, Nanos deadline,
+                                          int rank = 0) {
     // Relaxed: the driver's own lock publishes its state.
     if (started_in_.load(std::memory_order_relaxed) != fork_generation)
         [[unlikely]] {
-      if (absl::Status status = Start(); !status.ok()) return status;
+      return false;
     }
-    // Once the shard is unlocked, the entry's tasks may destroy this timer.
-    Atomic<uint32_t>* sleeper = nullptr;
-    const bool added = shards_[ThreadNumber() & shard_mask_]->Add(
-        entry, deadline, [&](Nanos visit) {
-          if (driver_) sleeper = driver_->PollBy(visit);
+    // A manual clock would show these nanoseconds, so it uses YieldToTies().
+    if (driver_ && deadline < kNever - rank) deadline += rank;
+    return shards_[ThreadNumber() & shard_mask_]->Add(
+        entry, deadline, [this](Nanos visit) {
+          return driver_ ? driver_->PollBy(visit) : nullptr;
         });
-    if (!added) [[unlikely]]
-      return ClosedError();
-    if (sleeper != nullptr) [[unlikely]]
-      Wake(sleeper);
-    return absl::OkStatus();
   }
 
   // True if Expire() will never be called, thanks to this call. May race with
@@ -123,11 +122,10 @@ class TimerCore {
 };
 
 // The process's own timer, which is never closed.
-inline const std::shared_ptr<TimerCore>& ProcessTimer() {
-  static const absl::NoDestructor<std::shared_ptr<TimerCore>> core(
-      new TimerCore);
-  return *core;
-}
+const std::shared_ptr<TimerCore>& ProcessTimer();
+
+// ProcessTimer(), once this thread has needed it.
+extern constinit thread_local TimerCore* known_process_timer;
 
 // The timer that the calling code should wait on and read the time from.
 inline TimerCore& CurrentTimer() {
@@ -136,7 +134,10 @@ inline TimerCore& CurrentTimer() {
   if (thread_state.simulation != nullptr) [[unlikely]] {
     return thread_state.simulation->timer();
   }
-  return *ProcessTimer();
+  if (known_process_timer == nullptr) [[unlikely]] {
+    known_process_timer = ProcessTimer().get();
+  }
+  return *known_process_timer;
 }
 
 }  // namespace erelong::internal

@@ -9,37 +9,14 @@
 
 namespace erelong::internal {
 
-DeadlineRequest::Options::Options(TimeLimit limit, std::source_location where)
+DeadlineRequest::Options::Options(TimeLimit limit,
+                                  std::source_location where) noexcept
     : site(where) {
-  const Nanos enclosing = CurrentDeadlineNanos();
-  if (enclosing == kNever && EndOf(limit, 0) == kNever) return;
+  const Nanos enclosing = CurrentDeadline();
+  if (enclosing == kNever && NeverEnds(limit)) return;
   timer = &CurrentTimer();
-  span.start = timer->Now();
-  span.end = std::min(enclosing, EndOf(limit, span.start));
-}
-
-// It is the outermost kind of timeout, so on a tie it goes last.
-DeadlineRequest::DeadlineRequest(const Options& options)
-    : Timed(options.span, /*rank=*/2, options.site),
-      timer_(options.timer),
-      end_(options.span.end) {}
-
-const void* DeadlineRequest::OwnKey(Request* parent, Relation /*relation*/) {
-  DeadlineRequest* alarm = parent ? parent->inherited().alarm : nullptr;
-  if (alarm != nullptr && alarm->end_ == end_ && alarm->timer_ == timer_) {
-    carrier_ = NewRef(*alarm);
-    return nullptr;
-  }
-  return &kDeadlineKey;
-}
-
-void DeadlineRequest::Prepare(Frame& frame) {
-  if (carrier_ == nullptr && timer_ != nullptr) {
-    inherited().deadline = end_;
-    inherited().alarm = this;
-  }
-  Request::Prepare(frame);
-  frame.timed = timer_ != nullptr;
+  span = BeginLimit(limit, *timer);
+  span.end = std::min(enclosing, span.end);
 }
 
 Chain DeadlineRequest::Start(Chain work) {
@@ -47,8 +24,8 @@ Chain DeadlineRequest::Start(Chain work) {
     Decided();
     return Request::Start(work);
   }
-  // Until it is armed it cannot give up, so only its work is cancelled so far.
-  Reach(call_, *work.source());
+  // Nobody reads this before the timer has the entry, or the call has started.
+  work_ = work.source();
   if (timer_ == nullptr || work.ready()) {
     NeverExpire();
   } else if (carrier_ != nullptr && has_time()) {
@@ -61,7 +38,7 @@ Chain DeadlineRequest::Start(Chain work) {
   return Request::Start(work);
 }
 
-void DeadlineRequest::Board() {
+[[gnu::noinline]] void DeadlineRequest::Board() {
   TaskList failed;
   {
     const std::lock_guard lock(carrier().lock_);
@@ -80,40 +57,43 @@ void DeadlineRequest::Board() {
   if (TaskNode* task = failed.PopFront()) RunInline(task);
 }
 
-void DeadlineRequest::TakeOverFromRiders() {
+[[gnu::noinline]] void DeadlineRequest::TakeOverFromRiders() {
   const std::lock_guard lock(lock_);
   riders_.ForEach([](Ride& ride) {
     if (ride.scheduled) ride.scheduled = !TimerCore::Cancel(*ride.rider);
   });
 }
 
-bool DeadlineRequest::Alight() {
+[[gnu::noinline]] bool DeadlineRequest::Alight() {
   const std::lock_guard lock(carrier().lock_);
   if (!ride_.linked()) return false;
   ride_.Unlink();
   return !ride_.scheduled;
 }
 
-bool DeadlineRequest::TakeEntry() {
+[[gnu::always_inline]] inline bool DeadlineRequest::TakeEntry() {
   return (carrier_ != nullptr && Alight()) || TimerCore::Cancel(*this);
 }
 
-void DeadlineRequest::Decided() {
+[[gnu::always_inline]] inline void DeadlineRequest::Decided() {
   if (carrier_ != nullptr) {
     Alight();
     return;
   }
+  lock_.lock();
+  takes_riders_ = false;
+  riders_.empty() ? lock_.unlock() : ScheduleRidersAndUnlock();
+}
+
+[[gnu::noinline]] void DeadlineRequest::ScheduleRidersAndUnlock() {
   TaskList failed;
-  {
-    const std::lock_guard lock(lock_);
-    takes_riders_ = false;
-    while (!riders_.empty()) {
-      Ride& ride = riders_.PopFront();
-      if (ride.scheduled) continue;
-      TaskList tasks = ride.rider->Schedule(*timer_, end_);
-      failed.Splice(tasks);
-    }
+  while (!riders_.empty()) {
+    Ride& ride = riders_.PopFront();
+    if (ride.scheduled) continue;
+    TaskList tasks = ride.rider->Schedule(*timer_, end_);
+    failed.Splice(tasks);
   }
+  lock_.unlock();
   while (TaskNode* task = failed.PopFront()) RunInline(task);
 }
 

@@ -21,19 +21,37 @@ class DeadlineRequest : public Timed<DeadlineRequest, Request> {
  public:
   struct Options {
     // For `limit` from now on, within the calling code's deadline.
-    Options(TimeLimit limit, std::source_location where);
+    Options(TimeLimit limit, std::source_location where) noexcept;
 
     TimerCore* timer = nullptr;  // Null if there is no deadline at all.
     Span span = {0, kNever};
     std::source_location site;
   };
 
-  const void* OwnKey(Request* parent, Relation relation) override;
-  void Prepare(Frame& frame) override;
+  const void* OwnKey(Request* parent, Relation /*relation*/) override {
+    DeadlineRequest* alarm = parent ? parent->inherited().alarm : nullptr;
+    if (alarm != nullptr && alarm->end_ == end_ && alarm->timer_ == timer_) {
+      carrier_ = NewRef(*alarm);
+      return nullptr;
+    }
+    return &kDeadlineKey;
+  }
+  void Prepare(Frame& frame) override {
+    if (carrier_ == nullptr && timer_ != nullptr) {
+      inherited().deadline = end_;
+      inherited().alarm = this;
+    }
+    Request::Prepare(frame);
+    frame.timed = timer_ != nullptr;
+  }
   Chain Start(Chain work) override;
 
  protected:
-  explicit DeadlineRequest(const Options& options);
+  // It is the outermost kind of timeout, so on a tie it goes last.
+  explicit DeadlineRequest(const Options& options)
+      : Timed(options.span, /*rank=*/2, options.site),
+        timer_(options.timer),
+        end_(options.span.end) {}
 
  private:
   friend Timed;
@@ -60,6 +78,7 @@ class DeadlineRequest : public Timed<DeadlineRequest, Request> {
   // False if the rider was not on board, or has an entry of its own.
   bool Alight();
   void TakeOverFromRiders();
+  void ScheduleRidersAndUnlock();
 
   TimerCore* const timer_;
   const Nanos end_;

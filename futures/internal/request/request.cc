@@ -9,9 +9,6 @@
 
 namespace erelong::internal {
 
-// One reference is the chain's, and one is for each step of the end.
-Request::Request(Options /*options*/) : Source(3) { closed_ = true; }
-
 Source::Kind Request::kind() const {
   if (shielded()) return Kind::kShield;
   return relation_ == Relation::kChild ? Kind::kOther : Kind::kIndependent;
@@ -27,22 +24,23 @@ void Request::NoteDetached(int depth) {
   if (work != nullptr) work->NoteDetached(depth - 1);
 }
 
-std::span<Member> Request::ties() const {
-  return {more_ties_ ? more_ties_.get() : inline_ties_.data(), tie_count_};
-}
-
-const Binding* Request::FindOwn(const void* key) const {
-  for (const Binding& binding : bindings_) {
+inline const Binding* Request::FindOwn(const void* key) const {
+  for (const Binding& binding : std::span(bindings_, binding_count_)) {
     if (binding.key == key) return &binding;
   }
   return nullptr;
 }
 
-const Binding* Request::FindBinding(const void* key) const {
-  if (const Binding* own = FindOwn(key)) return own;
-  for (const Member& tie : ties()) {
-    const auto* ancestor = static_cast<const Request*>(tie.roster());
-    if (const Binding* found = ancestor->FindOwn(key)) return found;
+[[gnu::always_inline]] inline const Binding* Request::FindBinding(
+    const void* key) const {
+  const Request* at = this;
+  for (;; at = &AncestorAt(at->only_tie_)) {
+    if (const Binding* found = at->FindOwn(key)) return found;
+    if (at->nesting_ == 0) break;
+  }
+  if (at->tie_count_ == 0) return nullptr;
+  for (const Member& tie : at->ties()) {
+    if (const Binding* found = AncestorAt(tie).FindOwn(key)) return found;
   }
   return nullptr;
 }
@@ -52,82 +50,100 @@ const void* Request::Find(const void* key) const {
   return binding != nullptr ? binding->value : nullptr;
 }
 
-void Request::TieIfUseful(Request& ancestor, bool shielded, Member* places) {
-  if (ancestor.retired_.load(std::memory_order_relaxed) ||
-      std::ranges::all_of(ancestor.bindings_, [&](const Binding& binding) {
-        return binding.key != &ancestor && FindBinding(binding.key) != nullptr;
-      })) {
-    return;
+template <typename Visit>
+void Request::ForEachInLineage(Visit visit) {
+  bool behind_shield = false;
+  Request* at = this;
+  for (;; at = &AncestorAt(at->only_tie_)) {
+    visit(*at, behind_shield);
+    if (at->nesting_ == 0) break;
+    behind_shield = behind_shield || at->only_tie_.shielded();
   }
-  Member& tie = places[tie_count_++];
-  tie.source = this;
-  ancestor.Add(tie, shielded ? Member::kShieldedHeir : Member::kHeir);
-  if (!shielded && ancestor.stopped()) [[unlikely]] {
-    const std::lock_guard lock(lock_);
-    StopOwn(ancestor.stop_reason());
-    inherits_stop_ = true;
+  for (const Member& tie : at->ties()) {
+    visit(AncestorAt(tie), behind_shield || tie.shielded());
   }
 }
 
-void Request::Inherit(Request* parent, Relation relation,
-                      std::span<const Binding> bindings) {
-  AddLocked(call_, Member::kProducer);
-  relation_ = relation;
-  bindings_ = bindings;
-  adds_nothing_ =
-      bindings.empty() && (relation == Relation::kChild || parent == nullptr);
-  if (parent == nullptr || adds_nothing_) return;
-  inherited_ = parent->inherited_;
+bool Request::NeedsNothingOf(const Request& ancestor) const {
+  return ancestor.retired_.load(std::memory_order_relaxed) ||
+         std::ranges::all_of(
+             std::span(ancestor.bindings_, ancestor.binding_count_),
+             [&](const Binding& binding) {
+               return binding.key != &ancestor &&
+                      FindBinding(binding.key) != nullptr;
+             });
+}
+
+[[gnu::always_inline]] inline void Request::Tie(Request& ancestor, Member& tie,
+                                                bool shielded, bool nested) {
+  ++tie_count_;
+  tie.source = this;
+  if (nested) nesting_ = ancestor.nesting_ + 1;
+  ancestor.Add(tie, shielded ? Member::kShieldedHeir : Member::kHeir, nested);
+  if (!shielded && ancestor.stopped()) [[unlikely]] {
+    InheritStop(ancestor);
+  }
+}
+
+[[gnu::noinline]] void Request::InheritStop(const Request& ancestor) {
+  const std::lock_guard lock(lock_);
+  StopOwn(ancestor.stop_reason());
+  inherits_stop_ = true;
+}
+
+[[gnu::always_inline]] inline bool Request::CanNestIn(
+    const Request& host) const {
+  for (const Binding& binding : std::span(bindings_, binding_count_)) {
+    if (host.FindBinding(binding.key) != nullptr) return false;
+  }
+  return host.nesting_ < kMaxNesting && host.binding_count_ != 0;
+}
+
+void Request::InheritFrom(Request& parent) {
+  inherited_ = parent.inherited_;
   if (shielded()) {
     inherited_.deadline = kNever;
     inherited_.alarm = nullptr;
   }
-  if (parent->tie_count_ >= kInlineTies) {
-    more_ties_ = std::make_unique<Member[]>(parent->tie_count_ + 1);
+  if (!CanNestIn(parent)) return TieToWhatIsVisible(parent);
+  Tie(parent, only_tie_, shielded(), /*nested=*/true);
+}
+
+[[gnu::noinline]] void Request::TieToWhatIsVisible(Request& parent) {
+  // An earlier deadline or a shield mostly hides its parent and no more.
+  if (parent.nesting_ != 0 && NeedsNothingOf(parent)) {
+    Request& host = AncestorAt(parent.only_tie_);
+    if (CanNestIn(host)) {
+      return Tie(host, only_tie_, shielded() || parent.only_tie_.shielded(),
+                 /*nested=*/true);
+    }
   }
-  Member* const places = ties().data();
-  TieIfUseful(*parent, shielded(), places);
-  bool enclosed = parent->encloses_heirs_;
-  for (const Member& tie : parent->ties()) {
-    Request& ancestor = *static_cast<Request*>(tie.roster());
-    if (ancestor.encloses_heirs_ && std::exchange(enclosed, true)) continue;
-    TieIfUseful(ancestor, shielded() || tie.shielded(), places);
-  }
+  size_t count = 0;
+  parent.ForEachInLineage([&](Request&, bool) { ++count; });
+  if (count > 1) more_ties_ = std::make_unique<Member[]>(count);
+  bool enclosed = false;
+  parent.ForEachInLineage([&](Request& ancestor, bool behind_shield) {
+    if (ancestor.encloses_heirs_ && std::exchange(enclosed, true)) return;
+    if (NeedsNothingOf(ancestor)) return;
+    Tie(ancestor, ties().data()[tie_count_], shielded() || behind_shield,
+        /*nested=*/false);
+  });
 }
 
 absl::Status Request::Enter(Roster& scope, Member& member) {
   member.source = this;
-  if (!scope.Add(member, Member::kHeir, /*unless_closed=*/true)) {
+  if (!scope.Admit(member)) [[unlikely]] {
     return absl::UnavailableError("the scope is closed: Join() was called");
   }
   if (scope.stopped()) return scope.stop_reason();
   return stopped() ? stop_reason() : absl::OkStatus();
 }
 
-void Request::Prepare(Frame& frame) {
-  const Frame* caller = CurrentFrame();
-  const bool inside = caller != nullptr && relation_ != Relation::kIndependent;
-  frame.caller = caller;
-  frame.shielded = relation_ != Relation::kChild;
-  if (caller != nullptr) {
-    frame.lender = caller->lender;
-    frame.home = caller->home;
-    frame.spared = caller->spared || shielded();
-  }
-  Install(!adds_nothing_ ? this : inside ? caller->request : nullptr, frame);
-}
-
-void Request::Adopt(Source* work) {
-  std::unique_lock lock(lock_);
-  call_.source = work;
-  started_ = true;
-  if (!stopped()) [[likely]] {
-    return;
-  }
+[[gnu::noinline]] void Request::StopNewWorkAndUnlock() noexcept {
   Cancellation cancellation(stop_reason(), /*abandons=*/false);
-  cancellation.Add(*work);
+  cancellation.Add(*call_.source);
   if (inherits_stop_) cancellation.Add(*this);
-  lock.unlock();
+  lock_.unlock();
   cancellation.Deliver();
 }
 
@@ -137,21 +153,26 @@ void Request::CancelOnceStarted(Cancellation& cancellation) {
   if (started_) cancellation.Add(*this);
 }
 
+[[gnu::noinline]] Chain Request::EndAtOnce(Chain work) {
+  if (shielded()) ReportIfUntaken(work.Peek());
+  EndCall();
+  Release();
+  return work;
+}
+
 Chain Request::Start(Chain work) {
-  if (work.immediate()) {
-    if (shielded()) ReportIfUntaken(work.Peek());
-    EndCall();
-    Release();
-    return work;
-  }
-  Adopt(work.source());
+  if (work.immediate()) return EndAtOnce(work);
+  lock_.lock();
+  work_ = call_.source = work.source();
+  started_ = true;
+  stopped() ? StopNewWorkAndUnlock() : lock_.unlock();
   work.Attach(this);
   return Chain::Of(this);
 }
 
 void Request::StopWork(Cancellation& cancellation) {
   const std::lock_guard lock(lock_);
-  if (call_.linked() && call_.source) cancellation.Add(*call_.source);
+  if (call_.linked() && work_ != nullptr) cancellation.Add(*work_);
 }
 
 void Request::Interrupt(Cancellation& cancellation) noexcept {
@@ -160,18 +181,7 @@ void Request::Interrupt(Cancellation& cancellation) noexcept {
 
 void Request::ForgetWork() {
   const std::lock_guard lock(lock_);
-  call_.source = nullptr;
-}
-
-void Request::EndCall() {
-  DestroyFunction();
-  call_.Leave();
-}
-
-Outcome Request::TakeWork(Flow& flow, uint32_t notes) {
-  flow.straight_from_promise = false;
-  EndCall();
-  return LeaveChain(flow, this, notes);
+  work_ = call_.source = nullptr;
 }
 
 Continuation* Request::Run(Flow& flow) noexcept {
@@ -200,19 +210,23 @@ Continuation* Request::StepAside(Flow& flow, KeptFunctions& kept) noexcept {
   return after;
 }
 
+[[gnu::noinline]] void Request::LeaveEachTie() noexcept {
+  for (Member& tie : ties()) tie.Leave();
+}
+
 void Request::Drained(bool idle, bool empty) noexcept {
   // Before the ties go, so that an outer scope waits for these destructors.
   if (empty) DestroyValues();
   if (idle) {
-    for (Member& tie : ties()) tie.Leave();
+    only_tie_.Leave();
+    if (more_ties_ != nullptr) [[unlikely]] {
+      LeaveEachTie();
+    }
   }
   Release(idle && empty ? 2 : 1);
 }
 
-Nanos CurrentDeadlineNanos() {
-  const Request* request = CurrentRequest();
-  return request != nullptr ? request->deadline() : kNever;
-}
+Nanos CurrentDeadlineNanos() { return Request::CurrentDeadline(); }
 
 absl::Status CheckDeadline() {
   const Nanos deadline = CurrentDeadlineNanos();

@@ -3,8 +3,10 @@
 // the home of the values, deadline, timer and trace that the work sees.
 //
 // A request made under another is an *heir* of each earlier one that still
-// gives it something, and holds those directly. It does not hold the rest, so
-// rounds that start each other pile nothing up. A node ends in two steps:
+// gives it something, and holds no other, so rounds that start each other pile
+// nothing up. Mostly it hides nothing of its parent's. Then it is *nested*: it
+// counts as the parent's work, and holds the earlier ones through that one tie.
+// Otherwise it has a tie to each. A node ends in two steps:
 //
 //   the last work leaves  ->  it lets go of what it inherited
 //   the last heir leaves  ->  its values go, and it leaves its scope
@@ -12,8 +14,6 @@
 #ifndef ERELONG_FUTURES_INTERNAL_REQUEST_REQUEST_H_
 #define ERELONG_FUTURES_INTERNAL_REQUEST_REQUEST_H_
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -63,6 +63,10 @@ class Request : public Source, public Roster {
   };
 
   Nanos deadline() const { return inherited_.deadline; }
+  static Nanos CurrentDeadline() {
+    const Request* request = CurrentRequest();
+    return request != nullptr ? request->deadline() : kNever;
+  }
   TimerCore* timer() const { return inherited_.timer; }
   StageRecorder* recorder() const { return inherited_.recorder; }
 
@@ -90,33 +94,60 @@ class Request : public Source, public Roster {
   }
   // Becomes an heir of `parent`, which may be null. `bindings` outlive this.
   void Inherit(Request* parent, Relation relation,
-               std::span<const Binding> bindings);
+               std::span<const Binding> bindings) {
+    CloseAround(call_);
+    relation_ = relation;
+    bindings_ = bindings.data();
+    binding_count_ = static_cast<uint32_t>(bindings.size());
+    adds_nothing_ =
+        bindings.empty() && (relation == Relation::kChild || parent == nullptr);
+    if (parent != nullptr && !adds_nothing_) InheritFrom(*parent);
+  }
   Inherited& inherited() { return inherited_; }
   // Joins a scope, as `member`, or says why not.
   absl::Status Enter(Roster& scope, Member& member);
   // Sets `frame` up for the function.
-  virtual void Prepare(Frame& frame);
+  virtual void Prepare(Frame& frame) {
+    const Frame* caller = CurrentFrame();
+    const bool inside =
+        caller != nullptr && relation_ != Relation::kIndependent;
+    frame.caller = caller;
+    frame.shielded = relation_ != Relation::kChild;
+    if (caller != nullptr) {
+      frame.lender = caller->lender;
+      frame.home = caller->home;
+      frame.spared = caller->spared || shielded();
+    }
+    Install(!adds_nothing_ ? this : inside ? caller->request : nullptr, frame);
+  }
   // Takes charge of the function's future, and returns the request's.
   virtual Chain Start(Chain work);
 
  protected:
-  explicit Request(Options /*options*/ = {});
+  // One reference is the chain's, and one is for each step of the end.
+  explicit Request(Options /*options*/ = {}) : Source(3) {}
 
   // Each is called once, and runs user code.
   virtual void DestroyFunction() noexcept = 0;
   virtual void DestroyValues() noexcept = 0;
   virtual FunctionId function_id() const = 0;
 
-  // Lets cancellation reach `work`, whose chain the caller attaches to next.
-  void Adopt(Source* work);
   // Passes a cancellation on to the function's future, if that is pending.
   void StopWork(Cancellation& cancellation);
   // Takes the function's outcome out of its chain, and ends the call. Until
   // the caller publishes, this object stays alive.
-  Outcome TakeWork(Flow& flow, uint32_t notes = kWorkLeftBehind);
+  [[gnu::always_inline]] Outcome TakeWork(Flow& flow,
+                                          uint32_t notes = kWorkLeftBehind) {
+    flow.straight_from_promise = false;
+    EndCall();
+    return LeaveChain(flow, this, notes);
+  }
   // Forgets the function's future, and leaves the call on the roster.
   void ForgetWork();
-  void EndCall();
+  [[gnu::always_inline]] void EndCall() {
+    DestroyFunction();
+    call_.Leave();
+  }
   // Later requests have no more to inherit from this one.
   void Retire() { retired_.store(true, std::memory_order_relaxed); }
 
@@ -129,19 +160,39 @@ class Request : public Source, public Roster {
 
   // The call itself, as work. Its source is the function's future.
   Member call_;
+  // That source too, for a timer that may fire before the call has started.
+  Source* work_ = nullptr;
   // It keeps its ties until its heirs have ended, and passes cancellation on to
   // them. So they need no tie to another such request beyond it.
   bool encloses_heirs_ = false;
 
  private:
-  // Enough for the shorthands of a scope, a value and a deadline, nested.
-  static constexpr size_t kInlineTies = 2;
+  // Bounds the walks through nested requests, some of which recurse.
+  static constexpr uint8_t kMaxNesting = 8;
+
+  static Request& AncestorAt(const Member& tie) {
+    return *static_cast<Request*>(tie.roster());
+  }
 
   bool shielded() const { return relation_ == Relation::kShielded; }
-  std::span<Member> ties() const;
+  std::span<Member> ties() const {
+    return {more_ties_ ? more_ties_.get() : &only_tie_, tie_count_};
+  }
   const Binding* FindOwn(const void* key) const;
   const Binding* FindBinding(const void* key) const;
-  void TieIfUseful(Request& ancestor, bool shielded, Member* places);
+  // Calls `visit(request, shielded)` with this request and all that it holds,
+  // the nearest first.
+  template <typename Visit>
+  void ForEachInLineage(Visit visit);
+  bool NeedsNothingOf(const Request& ancestor) const;
+  void InheritFrom(Request& parent);
+  bool CanNestIn(const Request& host) const;
+  void TieToWhatIsVisible(Request& parent);
+  void LeaveEachTie() noexcept;
+  void Tie(Request& ancestor, Member& tie, bool shielded, bool nested);
+  void InheritStop(const Request& ancestor);
+  void StopNewWorkAndUnlock() noexcept;
+  Chain EndAtOnce(Chain work);
 
   Relation relation_ = Relation::kChild;
   bool adds_nothing_ = false;
@@ -150,11 +201,13 @@ class Request : public Source, public Roster {
   bool inherits_stop_ = false;
   // Relaxed: only a hint that there is no point in inheriting.
   Atomic<bool> retired_{false};
+  uint8_t nesting_ = 0;  // How many nested requests end with this one.
   uint32_t tie_count_ = 0;
+  uint32_t binding_count_ = 0;
+  const Binding* bindings_ = nullptr;
   Inherited inherited_;
-  std::span<const Binding> bindings_;
   // Its places on its ancestors' rosters, the nearest first.
-  mutable std::array<Member, kInlineTies> inline_ties_;
+  mutable Member only_tie_;
   std::unique_ptr<Member[]> more_ties_;
 };
 

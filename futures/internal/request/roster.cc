@@ -26,17 +26,17 @@ struct Member::Claim : Pooled {
   Claim* next;
 };
 
-bool Roster::Remove(Member& member) noexcept {
-  std::unique_lock lock(lock_);
-  member.Unlink();
-  member.roster_ = nullptr;
-  const bool idle = !member.is_heir() && --workers_ == 0 && closed_;
-  const bool empty = closed_ && members_.empty();
+void Member::LeaveAtEnd() noexcept { Leave(); }
+
+void Roster::CancelLatecomer(Source* work) const noexcept {
+  if (work != nullptr) work->Cancel(stop_reason());
+}
+
+void Roster::UnlockAndTellVigils(Member& member) noexcept {
+  const bool idle = workers_ == 0 && member.works_;
+  const bool empty = workers_ == 0 && members_.empty();
   Member::Claim* claims = std::exchange(member.claims_, nullptr);
-  lock.unlock();
-  if (claims == nullptr && !idle && !empty) [[likely]] {
-    return true;
-  }
+  lock_.unlock();
   while (claims != nullptr) {
     const std::unique_ptr<Member::Claim> claim(
         std::exchange(claims, claims->next));
@@ -46,12 +46,13 @@ bool Roster::Remove(Member& member) noexcept {
     }));
   }
   if (idle || empty) Drained(idle, empty);
-  return false;
 }
 
 bool Roster::Close() {
   const std::lock_guard lock(lock_);
-  return !std::exchange(closed_, true) && members_.empty();
+  if (std::exchange(closed_, true)) return false;
+  --workers_;
+  return members_.empty();
 }
 
 void Roster::StopOwn(const absl::Status& reason) {
@@ -66,10 +67,10 @@ void Roster::Stop(Cancellation& cancellation, int depth) {
   members_.ForEach([&](Member& member) {
     if (!member.is_heir()) {
       if (member.source != nullptr) cancellation.Add(*member.source);
-    } else if (depth > 0 && !member.shielded()) {
+    } else if ((depth > 0 || member.nested()) && !member.shielded()) {
       HeirOf(member).Stop(cancellation, depth - 1);
       // A scope's own run goes on to its consumer, which is outside the scope.
-      if (depth == 1) HeirOf(member).CancelOnceStarted(cancellation);
+      if (depth <= 1) HeirOf(member).CancelOnceStarted(cancellation);
     }
   });
 }
@@ -79,7 +80,8 @@ void Roster::ForEach(int depth, bool even_shielded, Visit visit) {
   members_.ForEach([&](Member& member) {
     if (!member.is_heir()) {
       visit(member);
-    } else if (depth > 0 && (even_shielded || !member.shielded())) {
+    } else if ((depth > 0 || member.nested()) &&
+               (even_shielded || !member.shielded())) {
       HeirOf(member).ForEach(depth - 1, even_shielded, visit);
     }
   });

@@ -43,7 +43,9 @@ class Member : public ListNode {
   };
 
   Member() = default;
-  ~Member() { Leave(); }
+  ~Member() {
+    if (roster_ != nullptr) LeaveAtEnd();
+  }
 
   // Joins `roster`. If that has stopped, cancels `work`, which may be null.
   inline void Enlist(Roster& roster, Source* work, Kind kind = kProducer,
@@ -66,6 +68,7 @@ class Member : public ListNode {
   Roster* roster() const { return roster_; }
   bool unstarted() const { return kind() == kUnstarted; }
   bool shielded() const { return kind() == kShieldedHeir; }
+  bool nested() const { return works_ && is_heir(); }
   bool cancelled() const { return source != nullptr && source->cancelled(); }
 
   // These change only off the roster, or under its lock.
@@ -84,8 +87,11 @@ class Member : public ListNode {
     return static_cast<Kind>(kind_.load(std::memory_order_relaxed));
   }
   bool is_heir() const { return kind() >= kHeir; }
+  void LeaveAtEnd() noexcept;
 
   Atomic<uint8_t> kind_{kProducer};
+  // Whether it counts as work. Of heirs, those that are nested do.
+  bool works_ = false;
   Roster* roster_ = nullptr;
   Claim* claims_ = nullptr;  // The vigils that wait for it.
 };
@@ -103,11 +109,17 @@ class Roster {
   // Needs stopped().
   const absl::Status& stop_reason() const { return stop_reason_; }
 
-  // Lists `member`. With `unless_closed`, it may return false instead.
-  bool Add(Member& member, Member::Kind kind, bool unless_closed = false) {
+  // Lists `member`, which counts as work if it `works`.
+  void Add(Member& member, Member::Kind kind, bool works = true) {
     const std::lock_guard lock(lock_);
-    if (unless_closed && closed_) return false;
-    AddLocked(member, kind);
+    AddLocked(member, kind, works);
+  }
+
+  // Lists `heir`, unless the roster is closed.
+  bool Admit(Member& heir) {
+    const std::lock_guard lock(lock_);
+    if (closed_) return false;
+    AddLocked(heir, Member::kHeir, /*works=*/false);
     return true;
   }
 
@@ -119,7 +131,7 @@ class Roster {
       if (!member.linked()) return;
       member.source = &source;
     }
-    if (stopped()) source.Cancel(stop_reason());
+    if (stopped()) CancelLatecomer(&source);
   }
 
   // From now on, Drained() is called as members leave. True if there is none,
@@ -127,7 +139,7 @@ class Roster {
   bool Close();
 
   // Cancels all the work here and, unless it is shielded, that of the heirs.
-  // `depth` is how many levels of heirs there are.
+  // `depth` is how many levels of heirs there are, apart from nested ones.
   void Stop(Cancellation& cancellation, int depth);
 
   // Calls `visit`, under locks, with the work here and that of the heirs.
@@ -136,15 +148,25 @@ class Roster {
  protected:
   ~Roster() = default;
 
-  // Once the roster is closed: the last member but for heirs has left, or the
-  // last of all, or both.
+  // Once the roster is closed: the last member that counts as work has left,
+  // or the last of all, or both.
   virtual void Drained(bool idle, bool empty) noexcept = 0;
 
-  void AddLocked(Member& member, Member::Kind kind) {
+  // With `first`, it goes ahead of the other members.
+  void AddLocked(Member& member, Member::Kind kind, bool works,
+                 bool first = false) {
     member.kind_.store(kind, std::memory_order_relaxed);
+    member.works_ = works;
     member.roster_ = this;
-    if (kind < Member::kHeir) ++workers_;
-    member.borrows ? members_.PushFront(member) : members_.PushBack(member);
+    workers_ += works ? 1 : 0;
+    first ? members_.PushFront(member) : members_.PushBack(member);
+  }
+
+  // For a new roster: closes it, with `member` as its only work.
+  void CloseAround(Member& member) {
+    closed_ = true;
+    workers_ = 0;
+    AddLocked(member, Member::kProducer, /*works=*/true);
   }
 
   // For a roster that no other thread can reach, or under the lock.
@@ -153,29 +175,50 @@ class Roster {
   SpinLock lock_;  // Guards what follows.
   bool closed_ = false;
   Atomic<bool> stopped_{false};
-  uint32_t workers_ = 0;
+  uint32_t workers_ = 1;  // One more than there are, until it is closed.
   IntrusiveList<Member> members_;  // Those that borrow come first.
 
  private:
   friend class Member;
 
-  bool Remove(Member& member) noexcept;
+  [[gnu::always_inline]] bool Remove(Member& member) noexcept {
+    lock_.lock();
+    member.Unlink();
+    member.roster_ = nullptr;
+    workers_ -= member.works_ ? 1 : 0;
+    if (member.claims_ != nullptr) [[unlikely]] {
+      UnlockAndTellVigils(member);
+      return false;
+    }
+    if (workers_ != 0) {
+      lock_.unlock();
+      return true;
+    }
+    const bool idle = member.works_;
+    const bool empty = members_.empty();
+    lock_.unlock();
+    if (idle || empty) Drained(idle, empty);
+    return !idle && !empty;
+  }
+  void UnlockAndTellVigils(Member& member) noexcept;
+  void CancelLatecomer(Source* work) const noexcept;
 
   absl::Status stop_reason_;
 };
 
-inline void Member::Enlist(Roster& roster, Source* work, Kind kind,
-                           std::source_location where) {
+[[gnu::always_inline]] inline void Member::Enlist(Roster& roster, Source* work,
+                                                  Kind kind,
+                                                  std::source_location where) {
   source = work;
   site = where;
   roster.Add(*this, kind);
   // The lock orders this with Stop(): one of the two cancels the source.
-  if (roster.stopped() && work != nullptr) [[unlikely]] {
-    work->Cancel(roster.stop_reason());
+  if (roster.stopped()) [[unlikely]] {
+    roster.CancelLatecomer(work);
   }
 }
 
-inline bool Member::Leave() noexcept {
+[[gnu::always_inline]] inline bool Member::Leave() noexcept {
   return roster_ == nullptr || roster_->Remove(*this);
 }
 

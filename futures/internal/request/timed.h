@@ -8,6 +8,7 @@
 #ifndef ERELONG_FUTURES_INTERNAL_REQUEST_TIMED_H_
 #define ERELONG_FUTURES_INTERNAL_REQUEST_TIMED_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <source_location>
@@ -18,15 +19,10 @@
 #include "erelong/futures/internal/chain/chain.h"
 #include "erelong/futures/internal/chain/outcome.h"
 #include "erelong/futures/internal/chain/source.h"
+#include "erelong/timers/deadline.h"
 #include "erelong/timers/internal/timer_entry.h"
 
 namespace erelong::internal {
-
-// A limit, fixed on a timer's clock.
-struct Span {
-  Nanos start;
-  Nanos end;
-};
 
 // Stands for an empty std::optional<Outcome>, in no room.
 struct NoFallback {
@@ -84,8 +80,7 @@ class Timed : public Contested<Base>, public TimerEntry {
 
   // Of entries that are due together, a lower rank goes first.
   Timed(Span span, uint8_t rank, std::source_location site)
-      : limit_(span.end > span.start ? static_cast<float>(span.end - span.start)
-                                     : 0),
+      : limit_(static_cast<float>(std::max(span.end, span.start) - span.start)),
         site_(site) {
     this->rank_ = rank;
   }
@@ -115,6 +110,8 @@ class Timed : public Contested<Base>, public TimerEntry {
   State Contest(State claim);
   State ContestAsWork();
 
+  void ArmSlowly(TimerCore& timer, Nanos deadline);
+  Continuation* Lose(Flow& flow, State winner);
   void Fire(absl::Status status);
   void GiveUp(Cancellation& cancellation, bool substitute);
   Continuation* TakeAnswer(Flow& flow, State winner);

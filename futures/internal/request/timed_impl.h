@@ -30,8 +30,7 @@ inline std::string FormatLimit(float nanos) {
 }
 
 template <typename Self, typename Base>
-[[gnu::always_inline]] inline TaskList Timed<Self, Base>::Schedule(
-    TimerCore& timer, Nanos deadline) {
+TaskList Timed<Self, Base>::Schedule(TimerCore& timer, Nanos deadline) {
   absl::Status status = timer.Schedule(*this, deadline, this->rank_);
   return status.ok() ? TaskList() : Expire(std::move(status));
 }
@@ -39,10 +38,19 @@ template <typename Self, typename Base>
 template <typename Self, typename Base>
 [[gnu::always_inline]] inline void Timed<Self, Base>::Arm(TimerCore& timer,
                                                           Nanos deadline) {
+  if (!has_time() || !timer.TrySchedule(*this, deadline, this->rank_))
+      [[unlikely]] {
+    ArmSlowly(timer, deadline);
+  }
+}
+
+template <typename Self, typename Base>
+[[gnu::noinline]] void Timed<Self, Base>::ArmSlowly(TimerCore& timer,
+                                                    Nanos deadline) {
   TaskList tasks =
       has_time() ? Schedule(timer, deadline) : Expire(absl::OkStatus());
   // Not deferred, since the work must not overtake a limit that has passed.
-  if (TaskNode* task = tasks.PopFront()) [[unlikely]] {
+  if (TaskNode* task = tasks.PopFront()) {
     const InlineFrame nested;
     task->Run();
   }
@@ -65,7 +73,7 @@ auto Timed<Self, Base>::ContestAsHolder(State claim) -> State {
 }
 
 template <typename Self, typename Base>
-auto Timed<Self, Base>::Contest(State claim) -> State {
+[[gnu::noinline]] auto Timed<Self, Base>::Contest(State claim) -> State {
   uint8_t state = this->race_.load(std::memory_order_acquire);
   // To a canceller, kArmed means that the work may have taken the entry.
   if (state >= kWorkWon || (state == kArmed && claim != kWorkWon)) {
@@ -84,23 +92,29 @@ auto Timed<Self, Base>::Contest(State claim) -> State {
 }
 
 template <typename Self, typename Base>
-inline auto Timed<Self, Base>::ContestAsWork() -> State {
+[[gnu::always_inline]] inline auto Timed<Self, Base>::ContestAsWork() -> State {
   return self().TakeEntry() ? kWorkWon : Contest(kWorkWon);
 }
 
 template <typename Self, typename Base>
 Continuation* Timed<Self, Base>::Run(Flow& flow) noexcept {
   if (const State winner = ContestAsWork(); winner != kWorkWon) [[unlikely]] {
-    if (this->patient_) return TakeAnswer(flow, winner);
-    std::exchange(flow.outcome, {}).Discard();
-    self().DropWork(flow);
-    return nullptr;
+    return Lose(flow, winner);
   }
   self().Decided();
   // A join inside a timeout does not hold the consumer up.
   const Outcome outcome = self().TakeWork(flow, Source::kGaveUp);
   if (self().fallback()) (*self().fallback()).Discard();
   return this->Publish(outcome);
+}
+
+template <typename Self, typename Base>
+[[gnu::noinline]] Continuation* Timed<Self, Base>::Lose(Flow& flow,
+                                                        State winner) {
+  if (this->patient_) return TakeAnswer(flow, winner);
+  std::exchange(flow.outcome, {}).Discard();
+  self().DropWork(flow);
+  return nullptr;
 }
 
 template <typename Self, typename Base>

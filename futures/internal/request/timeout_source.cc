@@ -27,23 +27,26 @@ class Timeout final : public Timed<Timeout<Fallback>, Source> {
       : Timed<Timeout, Source>(span, kRank<Fallback>, site),
         work_(Tag(work.source(), /*tag=*/2)),
         fallback_(fallback) {
-    if (const Lender* lender = CurrentLender(); lender && lender->borrowers()) {
-      this->WaitIfPatient(work);
-      // Its work may complete it while the winner is still busy.
-      if (this->patient_) this->AddRef();
-      this->keeps_work_ = true;
-      work.source()->AddRef();
+    if (const Lender* lender = CurrentLender(); lender && lender->borrowers())
+        [[unlikely]] {
+      KeepWork(work);
     }
   }
   ~Timeout() override {
-    // Through the trampoline, since timeouts nest without end.
-    if (this->keeps_work_) RunInline(NewTask([kept = SourceRef(&work())] {}));
+    if (this->keeps_work_) [[unlikely]] {
+      ReleaseKeptWork();
+    }
   }
 
-  // `timer` is null for a limit that never ends.
-  [[gnu::always_inline]] Chain Start(TimerCore* timer, Nanos deadline,
+  [[gnu::always_inline]] Chain Start(TimerCore& timer, Nanos deadline,
                                      Chain work) {
-    timer != nullptr ? this->Arm(*timer, deadline) : this->NeverExpire();
+    this->Arm(timer, deadline);
+    work.Attach(this);
+    return Chain::Of(this);
+  }
+
+  Chain StartEndless(Chain work) {
+    this->NeverExpire();
     work.Attach(this);
     return Chain::Of(this);
   }
@@ -82,6 +85,19 @@ class Timeout final : public Timed<Timeout<Fallback>, Source> {
 
  private:
   static constexpr uintptr_t kUsers = 3;
+
+  [[gnu::noinline]] void KeepWork(Chain work) {
+    this->WaitIfPatient(work);
+    // Its work may complete it while the winner is still busy.
+    if (this->patient_) this->AddRef();
+    this->keeps_work_ = true;
+    work.source()->AddRef();
+  }
+
+  // Through the trampoline, since timeouts nest without end.
+  [[gnu::noinline]] void ReleaseKeptWork() noexcept {
+    RunInline(NewTask([kept = SourceRef(&work())] {}));
+  }
 
   // Relaxed: the pointer was set before any other thread could see this object.
   Source& work() const {
@@ -149,23 +165,31 @@ class Wait final : public Timed<Wait<Fallback>, Source> {
   [[no_unique_address]] const Fallback fallback_;
 };
 
+// For a bare wait, work that is ready, and a limit that never ends.
 template <typename Fallback>
-Chain StartTimed(Chain work, TimeLimit limit, Fallback fallback,
-                 std::source_location site) {
-  if (!work.empty() && work.ready()) {
+[[gnu::noinline]] Chain StartWithNoRace(Chain work, TimeLimit limit,
+                                        Fallback fallback,
+                                        std::source_location site) {
+  if (work.empty()) {
+    TimerCore& timer = CurrentTimer();
+    const Span span = BeginLimit(limit, timer);
+    return (new Wait(span, fallback, site))->Start(timer, span.end);
+  }
+  if (work.ready()) {
     if (fallback) (*fallback).Discard();
     return work;
   }
-  TimerCore* timer = nullptr;
-  Span span = {0, EndOf(limit, 0)};
-  if (span.end != kNever || work.empty()) {
-    timer = &CurrentTimer();
-    span.start = timer->Now();
-    span.end = EndOf(limit, span.start);
+  return (new Timeout(work, {0, kNever}, fallback, site))->StartEndless(work);
+}
+
+template <typename Fallback>
+Chain StartTimed(Chain work, TimeLimit limit, Fallback fallback,
+                 std::source_location site) {
+  if (work.empty() || work.ready() || NeverEnds(limit)) [[unlikely]] {
+    return StartWithNoRace(work, limit, fallback, site);
   }
-  if (work.empty()) {
-    return (new Wait(span, fallback, site))->Start(*timer, span.end);
-  }
+  TimerCore& timer = CurrentTimer();
+  const Span span = BeginLimit(limit, timer);
   return (new Timeout(work, span, fallback, site))
       ->Start(timer, span.end, work);
 }
