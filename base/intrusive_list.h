@@ -35,6 +35,7 @@ class IntrusiveList {
 
   bool empty() const { return ends_.next_ == &ends_; }
   T& front() const { return static_cast<T&>(*ends_.next_); }
+  T& back() const { return static_cast<T&>(*ends_.previous_); }
 
   void PushBack(ListNode& node) {
     node.previous_ = ends_.previous_;

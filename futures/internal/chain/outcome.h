@@ -39,8 +39,9 @@ struct AnyBox : Pooled {
 
 template <typename T>
 struct Box final : AnyBox {
-  template <typename From>
-  Box(std::in_place_t, From&& from) : value(std::forward<From>(from)) {}
+  template <typename... From>
+  explicit Box(std::in_place_t, From&&... from)
+      : value(std::forward<From>(from)...) {}
 
   static Box* At(uintptr_t word) {
     return static_cast<Box*>(Untag<AnyBox>(word));
@@ -92,7 +93,17 @@ class Outcome {
       if constexpr (!std::is_empty_v<T>) std::memcpy(&bits, &value, sizeof(T));
       return Outcome(uintptr_t{bits} << 32 | kPacked);
     } else {
-      AnyBox* box = new Box<T>(std::in_place, std::forward<From>(from));
+      return Make<T>(std::forward<From>(from));
+    }
+  }
+
+  // The value that a constructor of T makes of `from`.
+  template <typename T, typename... From>
+  static Outcome Make(From&&... from) {
+    if constexpr (Packed<T>) {
+      return Of<T>(T(std::forward<From>(from)...));
+    } else {
+      AnyBox* box = new Box<T>(std::in_place, std::forward<From>(from)...);
       return Outcome(Tag(box, kBoxed));
     }
   }

@@ -47,14 +47,21 @@ std::array<AnyFuture, sizeof...(T)> Inputs(Future<T>&... futures) {
   return {AnyFuture(Access::Untyped(futures).release())...};
 }
 
+template <typename T>
+struct HeldResult {
+  explicit HeldResult(Outcome outcome) : result(outcome.TakeResult<T>()) {}
+  Result<T>&& value() { return std::move(result); }
+
+  Result<T> result;
+};
+
 // Takes an Element out of `outcome`: a Result, or else a value.
 template <typename Element>
-Element TakeAs(Outcome& outcome) {
-  const Outcome taken = std::exchange(outcome, {});
+auto TakeAs(Outcome& outcome) {
   if constexpr (IsResult<Element>) {
-    return taken.TakeResult<ValueOf<Element>>();
+    return HeldResult<ValueOf<Element>>(std::exchange(outcome, {}));
   } else {
-    return Held<Element>(taken).value();
+    return Held<Element>(std::exchange(outcome, {}));
   }
 }
 
@@ -66,18 +73,18 @@ Outcome AsVector([[maybe_unused]] std::span<Outcome> outcomes) {
     std::vector<Element> elements;
     elements.reserve(outcomes.size());
     for (Outcome& outcome : outcomes) {
-      elements.push_back(TakeAs<Element>(outcome));
+      elements.push_back(TakeAs<Element>(outcome).value());
     }
     return Outcome::Of<std::vector<Element>>(std::move(elements));
   }
 }
 
 template <typename... Element>
-Outcome AsTuple(std::span<Outcome> outcomes) {
-  [[maybe_unused]] auto next = outcomes.begin();
-  // Braces evaluate in order.
-  return Outcome::Of<std::tuple<Element...>>(
-      std::tuple<Element...>{TakeAs<Element>(*next++)...});
+Outcome AsTuple([[maybe_unused]] std::span<Outcome> outcomes) {
+  return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    return Outcome::Make<std::tuple<Element...>>(
+        TakeAs<Element>(outcomes[kIndex]).value()...);
+  }(std::index_sequence_for<Element...>());
 }
 
 template <typename T, typename Futures>

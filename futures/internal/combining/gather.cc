@@ -1,13 +1,14 @@
 #include "erelong/futures/internal/combining/gather.h"
 
-#include <algorithm>
+#include <memory>
 #include <mutex>
+#include <new>
 #include <utility>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/fixed_array.h"
 #include "absl/status/status.h"
+#include "erelong/base/block_pool.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/executors/internal/guard.h"
 #include "erelong/futures/internal/chain/cancellation.h"
@@ -45,16 +46,12 @@ class OfferedParts final : public Offering {
   std::vector<Outcome> parts_;
 };
 
-Outcome Assemble(const Quorum& quorum, std::span<Outcome> counted) {
-  // A race passes its one outcome on as it is.
-  if (quorum.assemble == nullptr) return counted.front();
-  if (std::ranges::any_of(counted, &Outcome::offered)) [[unlikely]] {
-    return Outcome::Offered(new OfferedParts(quorum, counted));
-  }
-  const Outcome result =
-      Guard([&] { return quorum.assemble(counted); }, Outcome::Error);
-  DiscardAll(counted);
-  return result;
+Outcome AssembleNow(const Quorum& quorum, std::span<Outcome> counted) {
+  return Guard([&] { return quorum.assemble(counted); },
+               [&](absl::Status thrown) {
+                 DiscardAll(counted);
+                 return Outcome::Error(std::move(thrown));
+               });
 }
 
 const absl::Status& Unneeded(bool reached) {
@@ -69,32 +66,36 @@ const absl::Status& Unneeded(bool reached) {
 // and so owns the outcomes collected. An input that comes later drops its own.
 class Gathering final : public Source {
  public:
-  // The chain has one reference, and all the inputs share another.
-  Gathering(std::span<AnyFuture> futures, const Quorum& quorum)
-      : Source(2),
-        quorum_(quorum),
-        inputs_(futures.size()),
-        outcomes_(quorum.size),
-        absent_(futures.size()) {
-    for (size_t i = 0; i < futures.size(); ++i) {
-      const Chain chain = futures[i].release().Linked();
-      futures[i] = AnyFuture(chain);
-      inputs_[i].gathering = this;
-      inputs_[i].source = chain.source();
+  // The inputs and their outcomes follow it in the same block.
+  static Chain Start(std::span<AnyFuture> futures, const Quorum& quorum) {
+    auto* gathering = ::new (AllocateBlock(Bytes(futures.size())))
+        Gathering(futures.size(), quorum);
+    Input* input = gathering->inputs().data();
+    Outcome* outcome = gathering->places().data();
+    for (AnyFuture& future : futures) {
+      if (future.get().immediate()) {
+        future = AnyFuture(future.release().Linked());
+      }
+      std::construct_at(input++, gathering, future.get().source());
+      std::construct_at(outcome++);
     }
+    input = gathering->inputs().data();
+    for (AnyFuture& future : futures) future.release().Attach(input++);
+    return Chain::Of(gathering);
   }
 
-  void Start(std::span<AnyFuture> futures) {
-    for (size_t i = 0; i < futures.size(); ++i) {
-      futures[i].release().Attach(&inputs_[i]);
-    }
+  // NOLINTNEXTLINE(misc-new-delete-overloads): Start() is its pair.
+  static void operator delete(Gathering* gathering,
+                              std::destroying_delete_t) noexcept {
+    const size_t bytes = Bytes(gathering->size_);
+    gathering->~Gathering();
+    DeallocateBlock(gathering, bytes);
   }
 
  private:
-  // So many inputs need no allocation of their own.
-  static constexpr size_t kInlineInputs = 4;
-
   struct Input final : Continuation {
+    Input(Gathering* owner, Source* work) : gathering(owner), source(work) {}
+
     Continuation* Run(Flow& flow) noexcept override {
       return gathering->Arrive(*this, flow);
     }
@@ -105,6 +106,25 @@ class Gathering final : public Source {
     Gathering* gathering;
     Source* source;  // Null once it has arrived.
   };
+
+  Gathering(size_t size, const Quorum& quorum)
+      : quorum_(quorum), size_(size), absent_(size) {}
+
+  static size_t Bytes(size_t size) {
+    return sizeof(Gathering) + size * (sizeof(Input) + sizeof(Outcome));
+  }
+  std::span<Input> inputs() {
+    return {reinterpret_cast<Input*>(this + 1), size_};
+  }
+  std::span<Outcome> places() {
+    return {reinterpret_cast<Outcome*>(inputs().data() + size_), size_};
+  }
+
+  // The inputs that are still to come share one reference.
+  void Close() {
+    closed_ = true;
+    if (absent_ != 0) AddRef();
+  }
 
   uint32_t left_behind() const {
     return quorum_.joins ? kWorkLeftBehind : kGaveUp;
@@ -119,40 +139,69 @@ class Gathering final : public Source {
     return next();
   }
 
-  Continuation* Arrive(Input& input, Flow& flow) {
-    std::unique_lock lock(lock_);
+  Continuation* Arrive(Input& input, Flow& flow) noexcept {
+    // Most inputs of a join only leave a value.
+    const bool plain = quorum_.joins && flow.outcome.ok() &&
+                       !flow.outcome.offered() &&
+                       (flow.source->notes() & kWorkLeftBehind) == 0;
+    lock_.lock();
+    if (!plain || closed_ || winner_ != nullptr) {
+      return JudgeAndUnlock(input, flow);
+    }
+    input.source = nullptr;
+    places()[&input - inputs().data()] = flow.outcome;
+    ++counted_;
+    const bool last = closed_ = --absent_ == 0;
+    lock_.unlock();
+    Source::ReleaseChain(flow);
+    return last ? PublishResult(flow, Assemble()) : nullptr;
+  }
+
+  Continuation* PublishResult(Flow& flow, Outcome result) {
+    flow = {result, this};
+    return Publish(result);
+  }
+
+  [[gnu::noinline]] Outcome Assemble() noexcept {
+    const std::span<Outcome> counted = places().first(quorum_.size);
+    // A race passes its one outcome on as it is.
+    if (quorum_.assemble == nullptr) return counted.front();
+    if (has_offers_)
+      return Outcome::Offered(new OfferedParts(quorum_, counted));
+    return AssembleNow(quorum_, counted);
+  }
+
+  [[gnu::noinline]] Continuation* JudgeAndUnlock(Input& input,
+                                                 Flow& flow) noexcept {
+    std::unique_lock lock(lock_, std::adopt_lock);
     // Under the lock, so no decision can tell of this outcome before it is
     // done.
     input.source = nullptr;
     const Outcome outcome = LeaveChain(flow, this, left_behind());
     flow.source = nullptr;
-    const bool last = --absent_ == 0;
+    const bool last_latecomer = --absent_ == 0 && closed_;
     const bool in_time = !closed_ && (winner_ == nullptr || winner_ == &input);
     const bool kept = in_time && (quorum_.accepts_failures || outcome.ok());
     if (in_time) winner_ = nullptr;
     if (kept) {
-      outcomes_[quorum_.joins ? &input - inputs_.data() : counted_] = outcome;
+      places()[quorum_.joins ? &input - inputs().data() : counted_] = outcome;
+      has_offers_ = has_offers_ || outcome.offered();
       ++counted_;
     }
     const bool decides = in_time && (counted_ == quorum_.size ||
                                      counted_ + absent_ < quorum_.size);
-    if (decides) [[unlikely]] {
-      flow = {Decide(lock, outcome), this};
-    } else {
-      lock.unlock();
-      // To go on to the other inputs is to handle this one's error.
-      if (!kept)
-        in_time ? outcome.TakeStatus().IgnoreError() : outcome.Discard();
-    }
-    if (last) Release();
-    return decides ? Publish(flow.outcome) : nullptr;
+    if (decides) return PublishResult(flow, Decide(lock, outcome));
+    lock.unlock();
+    // To go on to the other inputs is to handle this one's error.
+    if (!kept) in_time ? outcome.TakeStatus().IgnoreError() : outcome.Discard();
+    if (last_latecomer) Release();
+    return nullptr;
   }
 
   // Unlocks.
-  [[gnu::noinline]] Outcome Decide(std::unique_lock<SpinLock>& lock,
-                                   Outcome latest) {
+  Outcome Decide(std::unique_lock<SpinLock>& lock, Outcome latest) {
     const bool reached = counted_ == quorum_.size;
-    closed_ = true;
+    Close();
     if (absent_ == 0) {
       lock.unlock();
     } else {
@@ -161,8 +210,8 @@ class Gathering final : public Source {
       lock.unlock();
       cancellation.Deliver();
     }
-    if (reached) return Assemble(quorum_, outcomes_);
-    DiscardAll(outcomes_);
+    if (reached) return Assemble();
+    DiscardAll(places());
     return latest;
   }
 
@@ -172,18 +221,18 @@ class Gathering final : public Source {
     if (absent_ != 0) CancelAbsent(cancellation);
     // A winner is about to arrive, and to decide.
     if (closed_ || winner_ != nullptr) return;
-    closed_ = true;
+    Close();
     cancellation.Answer(*this);
     cancellation.Later(
-        NewTask([this, alive = NewRef(*this)] { DiscardAll(outcomes_); }));
+        NewTask([this, alive = NewRef(*this)] { DiscardAll(places()); }));
   }
 
   void NoteDetached(int depth) override {
     AddNotes(kDetached);
-    for (size_t i = 0; depth > 0 && i < inputs_.size(); ++i) {
+    for (size_t i = 0; depth > 0 && i < size_; ++i) {
       std::unique_lock lock(lock_);
-      if (inputs_[i].source == nullptr) continue;
-      const SourceRef input = NewRef(*inputs_[i].source);
+      if (inputs()[i].source == nullptr) continue;
+      const SourceRef input = NewRef(*inputs()[i].source);
       lock.unlock();
       input->NoteDetached(depth - 1);
     }
@@ -192,16 +241,16 @@ class Gathering final : public Source {
   // Needs the lock, which keeps the absent inputs' sources alive.
   void CancelAbsent(Cancellation& cancellation) {
     AddNotes(left_behind());
-    for (const Input& input : inputs_) {
+    for (const Input& input : inputs()) {
       if (input.source != nullptr) cancellation.Add(*input.source);
     }
   }
 
-  SpinLock lock_;  // Guards all but the quorum.
+  SpinLock lock_;  // Guards all but the quorum and the size.
   bool closed_ = false;
+  bool has_offers_ = false;
   const Quorum quorum_;
-  absl::FixedArray<Input, kInlineInputs> inputs_;
-  absl::FixedArray<Outcome, kInlineInputs> outcomes_;
+  const size_t size_;
   size_t absent_;
   size_t counted_ = 0;
   const Input* winner_ = nullptr;
@@ -210,10 +259,8 @@ class Gathering final : public Source {
 }  // namespace
 
 Chain Gather(std::span<AnyFuture> inputs, const Quorum& quorum) {
-  if (quorum.size == 0) return Chain::Ready(Assemble(quorum, {}));
-  auto* gathering = new Gathering(inputs, quorum);
-  gathering->Start(inputs);
-  return Chain::Of(gathering);
+  if (quorum.size == 0) return Chain::Ready(AssembleNow(quorum, {}));
+  return Gathering::Start(inputs, quorum);
 }
 
 }  // namespace erelong::internal

@@ -21,7 +21,7 @@ struct Quorum {
   // order, and a coroutine waits for what it cancels. Otherwise they come in
   // order of arrival, and the losers are abandoned.
   bool joins;
-  // Builds the result from the outcomes that counted. It may throw, so it
+  // Builds the result from all the outcomes that counted. It may throw, so it
   // replaces each one that it takes with Outcome(). Null if the one outcome is
   // the result.
   Outcome (*assemble)(std::span<Outcome> counted);

@@ -60,12 +60,32 @@ struct ValuePart {
   const T value;
 };
 
+template <typename Part>
+inline constexpr bool kIsValuePart = false;
+template <typename T>
+inline constexpr bool kIsValuePart<ValuePart<T>> = true;
+
 struct CallOptions {
   Request* parent = CurrentRequest();
   Request::Relation relation = Request::Relation::kChild;
   const Executor* home = nullptr;
   std::source_location site = {};
 };
+
+[[gnu::always_inline]] inline Frame FrameOfCall(Request* request,
+                                                const CallOptions& options) {
+  Frame frame;
+  Request::Install(request, frame);
+  frame.shielded = options.relation != Request::Relation::kChild;
+  if (const Frame* caller = frame.caller = CurrentFrame()) {
+    frame.lender = caller->lender;
+    frame.home = caller->home;
+    frame.spared =
+        caller->spared || options.relation == Request::Relation::kShielded;
+  }
+  if (options.home != nullptr) frame.home = options.home;
+  return frame;
+}
 
 template <std::derived_from<Request> Base, typename Fn, typename... Part>
 class Call final : public Base {
@@ -84,20 +104,29 @@ class Call final : public Base {
     };
     bind({Base::OwnKey(options.parent, options.relation), nullptr});
     parts_->ForEach([&](const auto& part) { bind(part.binding()); });
-    this->Inherit(options.parent, options.relation, {bindings_.data(), count});
+    Request* const request = this->Inherit(options.parent, options.relation,
+                                           {bindings_.data(), count});
     absl::Status status;
     parts_->ForEach([&](auto& part) { status.Update(part.Apply(*this)); });
-    Frame frame;
+    Frame frame = FrameOfCall(request, options);
     Base::Prepare(frame);
-    if (options.home != nullptr) frame.home = options.home;
     frame.sees_locals = frame.lender != nullptr && MayBorrow(body_.value.fn);
-    return Access::Wrap<T>(Base::Start(
-        status.ok() ? Invoke(frame) : Chain::Failed(std::move(status))));
+    const Chain work =
+        status.ok() ? Invoke(frame) : Chain::Failed(std::move(status));
+    if constexpr (kNeedsNoLink) {
+      return Access::Wrap<T>(this->StartUnlinked(work));
+    } else {
+      return Access::Wrap<T>(Base::Start(work));
+    }
   }
 
  private:
   using T = ValueOf<FutureOf<Fn>>;
   using Body = BodyOf<T, ValueArgument<void>, Fn>;
+
+  static constexpr bool kNeedsNoLink =
+      std::is_same_v<Base, Request> && sizeof...(Part) == 1 &&
+      (kIsValuePart<Part> && ...) && std::is_trivially_destructible_v<Fn>;
 
   Chain Invoke(const Frame& frame) {
     const ScopedContext scoped(&frame);

@@ -27,7 +27,7 @@ std::string Where(std::source_location site) {
 constinit thread_local size_t newest_frame_bytes = 0;
 
 Coroutine::Coroutine(std::coroutine_handle<> handle, size_t frame_bytes,
-                     bool borrows, std::source_location site)
+                     bool borrows, std::source_location site) noexcept
     : frame_bytes_(frame_bytes), handle_(handle) {
   const Frame* caller = CurrentFrame();
   ExecutorBackend* home = caller != nullptr && caller->home != nullptr

@@ -52,7 +52,7 @@ class Coroutine final : public Source,
  public:
   // Makes the coroutine the running code, until it suspends or ends.
   Coroutine(std::coroutine_handle<> handle, size_t frame_bytes, bool borrows,
-            std::source_location site);
+            std::source_location site) noexcept;
   ~Coroutine() override;
 
   // These return whether the coroutine stays suspended. If so, its frame may be

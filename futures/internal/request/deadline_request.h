@@ -41,7 +41,7 @@ class DeadlineRequest : public Timed<DeadlineRequest, Request> {
       inherited().deadline = end_;
       inherited().alarm = this;
     }
-    Request::Prepare(frame);
+
     frame.timed = timer_ != nullptr;
   }
   Chain Start(Chain work) override;

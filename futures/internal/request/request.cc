@@ -120,7 +120,7 @@ void Request::InheritFrom(Request& parent) {
   }
   size_t count = 0;
   parent.ForEachInLineage([&](Request&, bool) { ++count; });
-  if (count > 1) more_ties_ = std::make_unique<Member[]>(count);
+  if (count > 1) more_ties_ = new Member[count];
   bool enclosed = false;
   parent.ForEachInLineage([&](Request& ancestor, bool behind_shield) {
     if (ancestor.encloses_heirs_ && std::exchange(enclosed, true)) return;
@@ -170,6 +170,21 @@ Chain Request::Start(Chain work) {
   return Chain::Of(this);
 }
 
+Chain Request::StartUnlinked(Chain work) {
+  if (work.immediate() || work.ends_in_stage()) return Request::Start(work);
+  lock_.lock();
+  const Member& newest = members_.back();
+  if (newest.source != work.source() || !newest.works()) {
+    lock_.unlock();
+    return Request::Start(work);
+  }
+  // Nobody waits for a call that has no source, and other work is left.
+  Dismiss(call_);
+  lock_.unlock();
+  Release();
+  return work;
+}
+
 void Request::StopWork(Cancellation& cancellation) {
   const std::lock_guard lock(lock_);
   if (call_.linked() && work_ != nullptr) cancellation.Add(*work_);
@@ -212,6 +227,8 @@ Continuation* Request::StepAside(Flow& flow, KeptFunctions& kept) noexcept {
 
 [[gnu::noinline]] void Request::LeaveEachTie() noexcept {
   for (Member& tie : ties()) tie.Leave();
+  delete[] std::exchange(more_ties_, nullptr);
+  tie_count_ = 0;
 }
 
 void Request::Drained(bool idle, bool empty) noexcept {

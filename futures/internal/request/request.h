@@ -93,35 +93,32 @@ class Request : public Source, public Roster {
     return relation == Relation::kShielded ? &kDeadlineKey : nullptr;
   }
   // Becomes an heir of `parent`, which may be null. `bindings` outlive this.
-  void Inherit(Request* parent, Relation relation,
-               std::span<const Binding> bindings) {
+  // Returns the request that the function runs under.
+  Request* Inherit(Request* parent, Relation relation,
+                   std::span<const Binding> bindings) {
     CloseAround(call_);
     relation_ = relation;
     bindings_ = bindings.data();
     binding_count_ = static_cast<uint32_t>(bindings.size());
-    adds_nothing_ =
-        bindings.empty() && (relation == Relation::kChild || parent == nullptr);
-    if (parent != nullptr && !adds_nothing_) InheritFrom(*parent);
+    // One that adds nothing leaves the function in its caller's.
+    if (bindings.empty() &&
+        (relation == Relation::kChild || parent == nullptr)) {
+      return parent;
+    }
+    if (parent != nullptr) InheritFrom(*parent);
+    return this;
   }
   Inherited& inherited() { return inherited_; }
   // Joins a scope, as `member`, or says why not.
   absl::Status Enter(Roster& scope, Member& member);
-  // Sets `frame` up for the function.
-  virtual void Prepare(Frame& frame) {
-    const Frame* caller = CurrentFrame();
-    const bool inside =
-        caller != nullptr && relation_ != Relation::kIndependent;
-    frame.caller = caller;
-    frame.shielded = relation_ != Relation::kChild;
-    if (caller != nullptr) {
-      frame.lender = caller->lender;
-      frame.home = caller->home;
-      frame.spared = caller->spared || shielded();
-    }
-    Install(!adds_nothing_ ? this : inside ? caller->request : nullptr, frame);
-  }
+  // Before the function runs in `frame`.
+  virtual void Prepare(Frame& /*frame*/) {}
   // Takes charge of the function's future, and returns the request's.
   virtual Chain Start(Chain work);
+  // In place of Start(), for a request that only adds values, and whose
+  // function needs no destruction. If the future is that of its own work, which
+  // keeps it alive, it stays out of the chain.
+  Chain StartUnlinked(Chain work);
 
  protected:
   // One reference is the chain's, and one is for each step of the end.
@@ -176,7 +173,7 @@ class Request : public Source, public Roster {
 
   bool shielded() const { return relation_ == Relation::kShielded; }
   std::span<Member> ties() const {
-    return {more_ties_ ? more_ties_.get() : &only_tie_, tie_count_};
+    return {more_ties_ != nullptr ? more_ties_ : &only_tie_, tie_count_};
   }
   const Binding* FindOwn(const void* key) const;
   const Binding* FindBinding(const void* key) const;
@@ -195,7 +192,6 @@ class Request : public Source, public Roster {
   Chain EndAtOnce(Chain work);
 
   Relation relation_ = Relation::kChild;
-  bool adds_nothing_ = false;
   // The lock guards these two.
   bool started_ = false;
   bool inherits_stop_ = false;
@@ -208,7 +204,7 @@ class Request : public Source, public Roster {
   Inherited inherited_;
   // Its places on its ancestors' rosters, the nearest first.
   mutable Member only_tie_;
-  std::unique_ptr<Member[]> more_ties_;
+  Member* more_ties_ = nullptr;  // Owned, until it lets go of them.
 };
 
 }  // namespace erelong::internal

@@ -68,6 +68,7 @@ class Member : public ListNode {
   Roster* roster() const { return roster_; }
   bool unstarted() const { return kind() == kUnstarted; }
   bool shielded() const { return kind() == kShieldedHeir; }
+  bool works() const { return works_; }
   bool nested() const { return works_ && is_heir(); }
   bool cancelled() const { return source != nullptr && source->cancelled(); }
 
@@ -169,6 +170,13 @@ class Roster {
     AddLocked(member, Member::kProducer, /*works=*/true);
   }
 
+  // Under the lock. The caller sees to vigils, and to Drained().
+  void Dismiss(Member& member) {
+    member.Unlink();
+    member.roster_ = nullptr;
+    workers_ -= member.works_ ? 1 : 0;
+  }
+
   // For a roster that no other thread can reach, or under the lock.
   void StopOwn(const absl::Status& reason);
 
@@ -183,9 +191,7 @@ class Roster {
 
   [[gnu::always_inline]] bool Remove(Member& member) noexcept {
     lock_.lock();
-    member.Unlink();
-    member.roster_ = nullptr;
-    workers_ -= member.works_ ? 1 : 0;
+    Dismiss(member);
     if (member.claims_ != nullptr) [[unlikely]] {
       UnlockAndTellVigils(member);
       return false;
