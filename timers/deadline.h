@@ -36,8 +36,10 @@ constexpr Nanos NanosOf(Deadline deadline);
 constexpr Nanos EndOf(TimeLimit limit, Nanos now);
 constexpr bool NeverEnds(TimeLimit limit);
 
-// A limit, fixed on a timer's clock.
+// A limit, fixed on a timer's clock. It is empty if it has passed.
 struct Span {
+  bool empty() const { return start == end; }
+
   Nanos start;
   Nanos end;
 };
@@ -164,7 +166,10 @@ constexpr bool internal::NeverEnds(TimeLimit limit) {
 [[gnu::always_inline]] inline internal::Span internal::BeginLimit(
     TimeLimit limit, const TimerCore& timer) {
   // A start that is a moment late would take a deadline for past.
-  if (limit.is_deadline_) return {timer.Now(), limit.nanos_};
+  if (limit.is_deadline_) [[unlikely]] {
+    const Nanos now = timer.Now();
+    return {now, std::max(now, limit.nanos_)};
+  }
   const Nanos start = timer.StartOfLimit();
   return {start, EndOf(limit, start)};
 }

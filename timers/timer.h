@@ -123,11 +123,10 @@ class Timer {
   absl::StatusOr<TimerHandle> Schedule(
       TimeLimit limit, Fn&& fn,
       std::source_location site = std::source_location::current()) {
-    const auto [start, end] = internal::BeginLimit(limit, *core_);
+    const internal::Nanos deadline = internal::BeginLimit(limit, *core_).end;
     TimerHandle handle(new internal::CallbackEntryFor<std::decay_t<Fn>>(
         site, std::forward<Fn>(fn)));
-    // A deadline that has passed already is not the timer's lateness.
-    const internal::Nanos deadline = std::max(start, end);
+
     if (core_->TrySchedule(*handle.entry_, deadline)) [[likely]] {
       return handle;
     }

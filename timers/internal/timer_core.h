@@ -21,6 +21,7 @@
 #include "erelong/base/thread_state.h"
 #include "erelong/executors/internal/task_node.h"
 #include "erelong/timers/internal/driver.h"
+#include "erelong/timers/internal/nanos.h"
 #include "erelong/timers/internal/shard.h"
 #include "erelong/timers/internal/timer_context.h"
 #include "erelong/timers/internal/timer_entry.h"  // IWYU pragma: export
@@ -64,8 +65,7 @@ class TimerCore {
         [[unlikely]] {
       return false;
     }
-    // A manual clock would show these nanoseconds, so it uses YieldToTies().
-    if (driver_ && deadline < kNever - rank) deadline += rank;
+    if (deadline < ranks_before_) deadline += rank;
     return shards_[ThreadNumber() & shard_mask_]->Add(
         entry, deadline, [this](Nanos visit) {
           return driver_ ? driver_->PollBy(visit) : nullptr;
@@ -98,6 +98,8 @@ class TimerCore {
   Timer* owner = nullptr;
 
  private:
+  static constexpr int kMaxRank = 2;
+
   absl::Status Start();
   bool LostThreadsToFork() const;
   absl::Status ClosedError() const;
@@ -108,6 +110,9 @@ class TimerCore {
   const std::string name_;
   const absl::Status validity_;
   const std::shared_ptr<Driver> driver_;  // Null with a manual clock.
+  // Deadlines before this have their rank added. A manual clock would show
+  // those nanoseconds, so it uses YieldToTies().
+  const Nanos ranks_before_ = driver_ ? kNever - kMaxRank : kLongAgo;
   const size_t shard_mask_;
   std::vector<Shard::Ptr> shards_;
   Atomic<uint32_t> started_in_{0};  // A fork_generation, or zero.

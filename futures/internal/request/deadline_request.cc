@@ -15,8 +15,10 @@ DeadlineRequest::Options::Options(TimeLimit limit,
   const Nanos enclosing = CurrentDeadline();
   if (enclosing == kNever && NeverEnds(limit)) return;
   timer = &CurrentTimer();
-  span = BeginLimit(limit, *timer);
-  span.end = std::min(enclosing, span.end);
+  span.start = BeginLimit(limit, *timer).start;
+  // The deadline that its work sees may have passed long ago.
+  span.end = std::min(enclosing, EndOf(limit, span.start));
+  span.start = std::min(span.start, span.end);
 }
 
 Chain DeadlineRequest::Start(Chain work) {
@@ -28,10 +30,10 @@ Chain DeadlineRequest::Start(Chain work) {
   work_ = work.source();
   if (timer_ == nullptr || work.ready()) {
     NeverExpire();
-  } else if (carrier_ != nullptr && has_time()) {
+  } else if (carrier_ != nullptr && !span_.empty()) {
     Board();
   } else {
-    Arm(*timer_, end_);
+    Arm(*timer_, span_);
     armed_.store(true, std::memory_order_relaxed);
     if (has_riders_.load(std::memory_order_relaxed)) TakeOverFromRiders();
   }
@@ -51,7 +53,7 @@ Chain DeadlineRequest::Start(Chain work) {
     // The carrier has ended, or its function is still running, and may even be
     // waiting for this one.
     ride_.scheduled = true;
-    TaskList tasks = Schedule(*timer_, end_);
+    TaskList tasks = Schedule(*timer_, span_.end);
     failed.Splice(tasks);
   }
   if (TaskNode* task = failed.PopFront()) RunInline(task);
@@ -90,7 +92,7 @@ Chain DeadlineRequest::Start(Chain work) {
   while (!riders_.empty()) {
     Ride& ride = riders_.PopFront();
     if (ride.scheduled) continue;
-    TaskList tasks = ride.rider->Schedule(*timer_, end_);
+    TaskList tasks = ride.rider->Schedule(*timer_, span_.end);
     failed.Splice(tasks);
   }
   lock_.unlock();
@@ -98,7 +100,7 @@ Chain DeadlineRequest::Start(Chain work) {
 }
 
 Continuation* DeadlineRequest::Waiter(Nanos& deadline) noexcept {
-  deadline = std::min(deadline, end_);
+  deadline = std::min(deadline, span_.end);
   return nullptr;
 }
 

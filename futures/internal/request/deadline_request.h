@@ -30,7 +30,8 @@ class DeadlineRequest : public Timed<DeadlineRequest, Request> {
 
   const void* OwnKey(Request* parent, Relation /*relation*/) override {
     DeadlineRequest* alarm = parent ? parent->inherited().alarm : nullptr;
-    if (alarm != nullptr && alarm->end_ == end_ && alarm->timer_ == timer_) {
+    if (alarm != nullptr && alarm->span_.end == span_.end &&
+        alarm->timer_ == timer_) {
       carrier_ = NewRef(*alarm);
       return nullptr;
     }
@@ -38,7 +39,7 @@ class DeadlineRequest : public Timed<DeadlineRequest, Request> {
   }
   void Prepare(Frame& frame) override {
     if (carrier_ == nullptr && timer_ != nullptr) {
-      inherited().deadline = end_;
+      inherited().deadline = span_.end;
       inherited().alarm = this;
     }
 
@@ -51,7 +52,7 @@ class DeadlineRequest : public Timed<DeadlineRequest, Request> {
   explicit DeadlineRequest(const Options& options)
       : Timed(options.span, /*rank=*/2, options.site),
         timer_(options.timer),
-        end_(options.span.end) {}
+        span_(options.span) {}
 
  private:
   friend Timed;
@@ -81,7 +82,7 @@ class DeadlineRequest : public Timed<DeadlineRequest, Request> {
   void ScheduleRidersAndUnlock();
 
   TimerCore* const timer_;
-  const Nanos end_;
+  const Span span_;
 
   // As a rider. The carrier's lock guards the ride.
   SourceRef carrier_;

@@ -100,6 +100,7 @@ class Request : public Source, public Roster {
     relation_ = relation;
     bindings_ = bindings.data();
     binding_count_ = static_cast<uint32_t>(bindings.size());
+
     // One that adds nothing leaves the function in its caller's.
     if (bindings.empty() &&
         (relation == Relation::kChild || parent == nullptr)) {
@@ -183,6 +184,7 @@ class Request : public Source, public Roster {
   void ForEachInLineage(Visit visit);
   bool NeedsNothingOf(const Request& ancestor) const;
   void InheritFrom(Request& parent);
+
   bool CanNestIn(const Request& host) const;
   void TieToWhatIsVisible(Request& parent);
   void LeaveEachTie() noexcept;
@@ -201,6 +203,7 @@ class Request : public Source, public Roster {
   uint32_t tie_count_ = 0;
   uint32_t binding_count_ = 0;
   const Binding* bindings_ = nullptr;
+
   Inherited inherited_;
   // Its places on its ancestors' rosters, the nearest first.
   mutable Member only_tie_;

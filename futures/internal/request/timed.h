@@ -8,7 +8,6 @@
 #ifndef ERELONG_FUTURES_INTERNAL_REQUEST_TIMED_H_
 #define ERELONG_FUTURES_INTERNAL_REQUEST_TIMED_H_
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <source_location>
@@ -57,7 +56,7 @@ template <typename Self, typename Base>
 class Timed : public Contested<Base>, public TimerEntry {
  protected:
   // One of these is called before the work is attached.
-  void Arm(TimerCore& timer, Nanos deadline);
+  void Arm(TimerCore& timer, Span span);
   void NeverExpire() { this->race_.store(kUnarmed, std::memory_order_relaxed); }
 
   // If this fails, the caller runs the tasks.
@@ -69,8 +68,6 @@ class Timed : public Contested<Base>, public TimerEntry {
                      work.source()->kind() == Source::Kind::kPatient;
   }
 
-  bool has_time() const { return limit_ != 0; }
-
   Continuation* Run(Flow& flow) noexcept override;
   Continuation* Commit(bool& refused) noexcept override;
   void Interrupt(Cancellation& cancellation) noexcept override;
@@ -80,8 +77,7 @@ class Timed : public Contested<Base>, public TimerEntry {
 
   // Of entries that are due together, a lower rank goes first.
   Timed(Span span, uint8_t rank, std::source_location site)
-      : limit_(static_cast<float>(std::max(span.end, span.start) - span.start)),
-        site_(site) {
+      : limit_(static_cast<float>(span.end - span.start)), site_(site) {
     this->rank_ = rank;
   }
 
@@ -110,7 +106,7 @@ class Timed : public Contested<Base>, public TimerEntry {
   State Contest(State claim);
   State ContestAsWork();
 
-  void ArmSlowly(TimerCore& timer, Nanos deadline);
+  void ArmSlowly(TimerCore& timer, Span span);
   Continuation* Lose(Flow& flow, State winner);
   void Fire(absl::Status status);
   void GiveUp(Cancellation& cancellation, bool substitute);

@@ -37,18 +37,18 @@ TaskList Timed<Self, Base>::Schedule(TimerCore& timer, Nanos deadline) {
 
 template <typename Self, typename Base>
 [[gnu::always_inline]] inline void Timed<Self, Base>::Arm(TimerCore& timer,
-                                                          Nanos deadline) {
-  if (!has_time() || !timer.TrySchedule(*this, deadline, this->rank_))
+                                                          Span span) {
+  if (span.empty() || !timer.TrySchedule(*this, span.end, this->rank_))
       [[unlikely]] {
-    ArmSlowly(timer, deadline);
+    ArmSlowly(timer, span);
   }
 }
 
 template <typename Self, typename Base>
 [[gnu::noinline]] void Timed<Self, Base>::ArmSlowly(TimerCore& timer,
-                                                    Nanos deadline) {
+                                                    Span span) {
   TaskList tasks =
-      has_time() ? Schedule(timer, deadline) : Expire(absl::OkStatus());
+      span.empty() ? Expire(absl::OkStatus()) : Schedule(timer, span.end);
   // Not deferred, since the work must not overtake a limit that has passed.
   if (TaskNode* task = tasks.PopFront()) {
     const InlineFrame nested;

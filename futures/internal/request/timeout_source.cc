@@ -38,9 +38,8 @@ class Timeout final : public Timed<Timeout<Fallback>, Source> {
     }
   }
 
-  [[gnu::always_inline]] Chain Start(TimerCore& timer, Nanos deadline,
-                                     Chain work) {
-    this->Arm(timer, deadline);
+  [[gnu::always_inline]] Chain Start(TimerCore& timer, Span span, Chain work) {
+    this->Arm(timer, span);
     work.Attach(this);
     return Chain::Of(this);
   }
@@ -142,11 +141,11 @@ class Wait final : public Timed<Wait<Fallback>, Source> {
   Wait(Span span, Fallback fallback, std::source_location site)
       : Timed<Wait, Source>(span, kRank<Fallback>, site), fallback_(fallback) {}
 
-  Chain Start(TimerCore& timer, Nanos deadline) {
+  Chain Start(TimerCore& timer, Span span) {
     // Listed before it can expire, and cancelled once it can.
     Request* request = CurrentRequest();
     if (request != nullptr) member_.Enlist(*request, nullptr);
-    this->Arm(timer, deadline);
+    this->Arm(timer, span);
     if (request != nullptr) request->Reach(member_, *this);
     return Chain::Of(this);
   }
@@ -173,7 +172,7 @@ template <typename Fallback>
   if (work.empty()) {
     TimerCore& timer = CurrentTimer();
     const Span span = BeginLimit(limit, timer);
-    return (new Wait(span, fallback, site))->Start(timer, span.end);
+    return (new Wait(span, fallback, site))->Start(timer, span);
   }
   if (work.ready()) {
     if (fallback) (*fallback).Discard();
@@ -190,8 +189,7 @@ Chain StartTimed(Chain work, TimeLimit limit, Fallback fallback,
   }
   TimerCore& timer = CurrentTimer();
   const Span span = BeginLimit(limit, timer);
-  return (new Timeout(work, span, fallback, site))
-      ->Start(timer, span.end, work);
+  return (new Timeout(work, span, fallback, site))->Start(timer, span, work);
 }
 
 }  // namespace
