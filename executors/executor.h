@@ -40,15 +40,14 @@ class Executor {
   Executor(const Executor& other) : Executor(other.backend_) {}
   // Leaves `other` equal to Inline().
   Executor(Executor&& other) noexcept
-      : backend_(std::exchange(other.backend_, nullptr)),
-        count_(other.count_) {}
+      : backend_(std::exchange(other.backend_, nullptr)) {}
   Executor& operator=(Executor other) noexcept {
     std::swap(backend_, other.backend_);
-    std::swap(count_, other.count_);
+
     return *this;
   }
   ~Executor() {
-    if (backend_ != nullptr) backend_->Release(count_);
+    if (backend_ != nullptr) backend_->Release();
   }
 
   // Runs `fn` here, or refuses it: kUnavailable after shutdown, and
@@ -81,11 +80,11 @@ class Executor {
   friend Executor internal::HandleTo(internal::ExecutorBackend*);
   friend internal::ExecutorBackend* internal::BackendOf(const Executor&);
 
-  explicit Executor(internal::ExecutorBackend* backend)
-      : backend_(backend), count_(backend ? backend->Acquire() : nullptr) {}
+  explicit Executor(internal::ExecutorBackend* backend) : backend_(backend) {
+    if (backend != nullptr) backend->Acquire();
+  }
 
   internal::ExecutorBackend* backend_;
-  internal::ExecutorBackend::Count* count_;
 };
 
 inline Executor internal::HandleTo(ExecutorBackend* backend) {

@@ -10,11 +10,13 @@ namespace erelong::internal {
 class ExecutorBackend::RefusedTask final : public TaskNode, public Pooled {
  public:
   RefusedTask(ExecutorBackend& backend, TaskNode* task)
-      : backend_(backend), count_(backend.Acquire()), task_(task) {}
+      : backend_(backend), task_(task) {
+    backend.Acquire();
+  }
 
   void Run() noexcept override {
     backend_.RunInTurn(task_);
-    backend_.Release(count_);
+    backend_.Release();
     delete this;
   }
 
@@ -22,7 +24,7 @@ class ExecutorBackend::RefusedTask final : public TaskNode, public Pooled {
 
  private:
   ExecutorBackend& backend_;
-  Count* const count_;
+
   TaskNode* const task_;
 };
 
@@ -45,25 +47,34 @@ void ExecutorBackend::NoteWithdrawn() noexcept {
     husk->Abandon(absl::CancelledError());
 }
 
-void ExecutorBackend::Release(Count* count) noexcept {
-  // Acq_rel: the use of every handle comes before the deletion.
-  if (count->fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  if (count == &holders_ ||
-      holders_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+// Acq_rel, in all three: the use of every handle comes before the deletion.
+
+void ExecutorBackend::AddHolders(int64_t change) noexcept {
+  if (holders_.fetch_add(change, std::memory_order_acq_rel) == -change)
     delete this;
+}
+
+void ExecutorBackend::Release() noexcept {
+  if (stripes_ == nullptr ||
+      (OwnStripe().fetch_sub(kHandle, std::memory_order_acq_rel) & kSummed) !=
+          0) {
+    AddHolders(-1);
   }
+}
+
+void ExecutorBackend::Unpin() noexcept {
+  int64_t handles = 0;
+  for (Stripe& stripe : *stripes_) {
+    handles +=
+        stripe.word.fetch_add(kSummed, std::memory_order_acq_rel) / kHandle;
+  }
+  AddHolders(handles - kPin);
 }
 
 void ExecutorBackend::Pin() {
   stripes_ = std::make_unique<std::array<Stripe, kStripes>>();
   // Relaxed: no other thread knows the backend yet.
-  holders_.store(kStripes, std::memory_order_relaxed);
-}
-
-void ExecutorBackend::Unpin() noexcept {
-  Stripe* stripes = stripes_->data();
-  // Only the last release can delete the backend.
-  for (size_t i = 0; i < kStripes; ++i) Release(&stripes[i].count);
+  holders_.store(kPin, std::memory_order_relaxed);
 }
 
 }  // namespace erelong::internal

@@ -29,8 +29,6 @@ enum class Admission : uint8_t {
 // Allocated with `new`, and deleted with its last handle.
 class ExecutorBackend {
  public:
-  using Count = Atomic<size_t>;
-
   ExecutorBackend() = default;
   ExecutorBackend(const ExecutorBackend&) = delete;
   ExecutorBackend& operator=(const ExecutorBackend&) = delete;
@@ -65,19 +63,18 @@ class ExecutorBackend {
     husks_.fetch_sub(1, std::memory_order_relaxed);
   }
 
-  // Counts a new handle, and returns the count to give to Release(). The caller
-  // makes sure that another handle exists, or that this is the first.
-  Count* Acquire() {
+  // Counts a new handle. The caller makes sure that another exists, or that
+  // this is the first.
+  void Acquire() {
     // Relaxed: that other handle keeps the backend alive.
-    Count* count =
-        stripes_ ? &(*stripes_)[ThreadNumber() % kStripes].count : &holders_;
-    if (count->fetch_add(1, std::memory_order_relaxed) == 0 && stripes_) {
+    if (stripes_ == nullptr ||
+        (OwnStripe().fetch_add(kHandle, std::memory_order_relaxed) & kSummed) !=
+            0) {
       holders_.fetch_add(1, std::memory_order_relaxed);
     }
-    return count;
   }
 
-  void Release(Count* count) noexcept;
+  void Release() noexcept;
 
   // For a backend that many threads use, before it has any handle. Each thread
   // then counts its handles on a cache line of its own, and the backend stays
@@ -105,12 +102,23 @@ class ExecutorBackend {
   }
 
   static constexpr size_t kStripes = 64;
+  // A stripe has the handles that its threads made, less those that they
+  // released, above a flag that says that Unpin() has added it up.
+  static constexpr int64_t kSummed = 1;
+  static constexpr int64_t kHandle = 2;
   struct alignas(kCacheLine) Stripe {
-    Count count{1};
+    Atomic<int64_t> word{0};
   };
+  // More than there can be handles.
+  static constexpr int64_t kPin = int64_t{1} << 62;
 
-  // Handles or, with stripes, the stripes whose count is not zero.
-  Count holders_{0};
+  Atomic<int64_t>& OwnStripe() {
+    return (*stripes_)[ThreadNumber() % kStripes].word;
+  }
+  void AddHolders(int64_t change) noexcept;
+
+  Atomic<int64_t> holders_{
+      0};  // The handles that no stripe counts, and the pin.
   std::unique_ptr<std::array<Stripe, kStripes>> stripes_;
 
   Atomic<int64_t> husks_{0};  // Below zero while a note is late.
