@@ -3,7 +3,7 @@
 // A thread that reads it often takes the time from the kernel about every ten
 // microseconds, and adds the processor's cycles in between. It errs only
 // forwards, by a fraction of a microsecond at most, so no limit ends early. On
-// one thread it never goes back.
+// one thread each reading is later than the last.
 
 #ifndef ERELONG_BASE_QUICK_CLOCK_H_
 #define ERELONG_BASE_QUICK_CLOCK_H_
@@ -36,7 +36,7 @@ class QuickClock {
 
   static constexpr int kRateBits = 24;
 
-  Nanos NoEarlier(Nanos time) { return latest_ = std::max(latest_, time); }
+  Nanos NoEarlier(Nanos time) { return latest_ = std::max(latest_ + 1, time); }
   Nanos Renew() noexcept;
 
   uint64_t window_ = 0;  // For how many cycles the anchor serves.

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "erelong/base/platform.h"
+#include "erelong/base/thread_state.h"
 
 namespace erelong::internal {
 
@@ -17,6 +18,14 @@ class SpinLock {
   void lock() {
     // Acquire pairs with the release in unlock().
     if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
+      Contend();
+    }
+  }
+
+  // For a shard that RoamingNumber() chose.
+  void LockAndRoamIfBusy() {
+    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
+      ++thread_state.detours;
       Contend();
     }
   }

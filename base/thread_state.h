@@ -38,6 +38,7 @@ struct ThreadState {
   SimulationHooks* simulation = nullptr;
   // Zero until ThreadNumber() is first called.
   uint32_t number = 0;
+  uint16_t detours = 0;  // See RoamingNumber().
   bool serves_timer = false;
 };
 
@@ -51,6 +52,11 @@ inline uint32_t ThreadNumber() {
   const uint32_t number = thread_state.number;
   return number != 0 ? number : AssignThreadNumber();
 }
+
+// For shards where one thread adds and another removes, such as a request that
+// starts here and ends on a pool. It moves on when this thread finds its shard
+// busy, so the remover is soon left with a shard, and a cache line, of its own.
+inline uint32_t RoamingNumber() { return ThreadNumber() + thread_state.detours; }
 
 }  // namespace erelong::internal
 

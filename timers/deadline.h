@@ -41,7 +41,9 @@ struct Span {
   bool empty() const { return start == end; }
 
   Nanos start;
-  Nanos end;
+ Nanos end;
+ // The end was given, so that others may share it.
+ bool fixed = false;
 };
 inline Span BeginLimit(TimeLimit limit, const TimerCore& timer);
 }  // namespace internal
@@ -168,7 +170,7 @@ constexpr bool internal::NeverEnds(TimeLimit limit) {
   // A start that is a moment late would take a deadline for past.
   if (limit.is_deadline_) [[unlikely]] {
     const Nanos now = timer.Now();
-    return {now, std::max(now, limit.nanos_)};
+    return {now, std::max(now, limit.nanos_), /*fixed=*/true};
   }
   const Nanos start = timer.StartOfLimit();
   return {start, EndOf(limit, start)};

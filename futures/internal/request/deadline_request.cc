@@ -15,7 +15,7 @@ DeadlineRequest::Options::Options(TimeLimit limit,
   const Nanos enclosing = CurrentDeadline();
   if (enclosing == kNever && NeverEnds(limit)) return;
   timer = &CurrentTimer();
-  span.start = BeginLimit(limit, *timer).start;
+  span = BeginLimit(limit, *timer);
   // The deadline that its work sees may have passed long ago.
   span.end = std::min(enclosing, EndOf(limit, span.start));
   span.start = std::min(span.start, span.end);

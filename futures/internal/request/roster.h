@@ -118,7 +118,8 @@ class Roster {
 
   // Lists `heir`, unless the roster is closed.
   bool Admit(Member& heir) {
-    const std::lock_guard lock(lock_);
+    lock_.LockAndRoamIfBusy();
+    const std::lock_guard lock(lock_, std::adopt_lock);
     if (closed_) return false;
     AddLocked(heir, Member::kHeir, /*works=*/false);
     return true;

@@ -23,7 +23,7 @@ class ScopeState {
  public:
   static std::shared_ptr<ScopeState> Make();
 
-  Roster& OwnShard() { return shards_[ThreadNumber() % kShards]; }
+  Roster& OwnShard() { return shards_[RoamingNumber() % kShards]; }
 
   // The caller of these holds a pointer, since they run user code.
   void Cancel(absl::Status reason);

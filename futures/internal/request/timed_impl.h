@@ -38,7 +38,7 @@ TaskList Timed<Self, Base>::Schedule(TimerCore& timer, Nanos deadline) {
 template <typename Self, typename Base>
 [[gnu::always_inline]] inline void Timed<Self, Base>::Arm(TimerCore& timer,
                                                           Span span) {
-  if (span.empty() || !timer.TrySchedule(*this, span.end, this->rank_))
+  if (span.empty() || !timer.TrySchedule(*this, span.end, this->rank_, /*ordered=*/span.fixed))
       [[unlikely]] {
     ArmSlowly(timer, span);
   }
