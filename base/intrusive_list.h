@@ -51,6 +51,19 @@ class IntrusiveList {
     ends_.next_ = &node;
   }
 
+  static void InsertAfter(ListNode& element, ListNode& node) {
+    node.previous_ = &element;
+    node.next_ = element.next_;
+    element.next_->previous_ = &node;
+    element.next_ = &node;
+  }
+
+  // These give null if there is no such element.
+  T* Last() const { return Before(ends_); }
+  T* Before(const ListNode& node) const {
+    return node.previous_ != &ends_ ? static_cast<T*>(node.previous_) : nullptr;
+  }
+
   T& PopFront() {
     T& first = front();
     ends_.next_->Unlink();

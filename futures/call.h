@@ -84,7 +84,10 @@ FutureOf<Fn> KeepUntilEnded(
 }
 
 // kDeadlineExceeded if the current deadline has passed, and else OK.
-inline absl::Status CheckDeadline() { return internal::CheckDeadline(); }
+inline absl::Status CheckDeadline(
+    std::source_location site = std::source_location::current()) {
+  return internal::CheckDeadline(site);
+}
 
 }  // namespace erelong
 

@@ -158,11 +158,13 @@ class SavedContext {
   // The empty context. Its Run() is WithoutContext().
   SavedContext() = default;
 
-  static SavedContext Current() {
+  static SavedContext Current(
+      std::source_location site = std::source_location::current()) {
     SavedContext saved;
     if (internal::Request* request = internal::CurrentRequest()) {
       saved.hold_ = std::make_shared<internal::Member>();
-      saved.hold_->Enlist(*request, nullptr);
+      saved.hold_->Describe(internal::Role::kSavedContext);
+      saved.hold_->Enlist(*request, nullptr, internal::Member::kProducer, site);
     }
     return saved;
   }

@@ -156,7 +156,7 @@ class [[nodiscard(
                              Fn, internal::ResultArgument<T>>>) {
       const bool borrows = internal::MayBorrow(fn);
       auto* terminal = new internal::Terminal<T, std::decay_t<Fn>>(
-          std::in_place, std::forward<Fn>(fn));
+          std::forward<Fn>(fn), site);
       internal::AttachOn(future_.release(), terminal, std::move(executor),
                          {.borrows = borrows, .last = true, .site = site});
     } else {
@@ -228,6 +228,13 @@ class [[nodiscard(
   internal::AnyFuture future_;
 };
 
+template <FutureValue T>
+class Promise;
+
+template <FutureValue T>
+std::pair<Promise<T>, Future<T>> MakePromise(
+    std::source_location site = std::source_location::current());
+
 // The producer's side of a future. Copies share one result: the first Set()
 // wins, and if the last copy dies unset, the future fails with kAborted.
 template <FutureValue T>
@@ -235,17 +242,18 @@ class Promise {
  public:
   // An empty promise, to be assigned later. MakePromise() makes a live one.
   Promise() = default;
-  Promise(const Promise& other) : state_(other.state_) {
+  Promise(const Promise& other) : state_(other.state_), site_(other.site_) {
     if (state_ != nullptr) state_->AddCopy();
   }
   Promise(Promise&& other) noexcept
-      : state_(std::exchange(other.state_, nullptr)) {}
+      : state_(std::exchange(other.state_, nullptr)), site_(other.site_) {}
   Promise& operator=(Promise other) noexcept {
     std::swap(state_, other.state_);
+    std::swap(site_, other.site_);
     return *this;
   }
   ~Promise() {
-    if (state_ != nullptr) state_->DropCopy();
+    if (state_ != nullptr) state_->DropCopy(site_);
   }
 
   // Completes the future with a value, a Result<T> or an error, and runs its
@@ -309,9 +317,10 @@ class Promise {
 
  private:
   template <FutureValue U>
-  friend std::pair<Promise<U>, Future<U>> MakePromise();
+  friend std::pair<Promise<U>, Future<U>> MakePromise(std::source_location);
 
-  explicit Promise(internal::PromiseState* state) : state_(state) {}
+  Promise(internal::PromiseState* state, std::source_location site)
+      : state_(state), site_(site) {}
 
   internal::PromiseState& state() const {
     if (state_ == nullptr) [[unlikely]] {
@@ -321,12 +330,15 @@ class Promise {
   }
 
   internal::PromiseState* state_ = nullptr;
+  // Here, since the state has no room for it.
+  std::source_location site_;
 };
 
+// `site` is the line that a dump, a trace and a broken promise's error name.
 template <FutureValue T>
-inline std::pair<Promise<T>, Future<T>> MakePromise() {
-  auto* state = internal::PromiseState::Make();
-  return {Promise<T>(state),
+inline std::pair<Promise<T>, Future<T>> MakePromise(std::source_location site) {
+  auto* state = internal::PromiseState::Make(site);
+  return {Promise<T>(state, site),
           internal::Access::Wrap<T>(internal::Chain::Of(state))};
 }
 

@@ -5,11 +5,13 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/log/absl_log.h"
 #include "absl/strings/str_cat.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/thread_state.h"
 #include "erelong/executors/internal/blocking.h"
 #include "erelong/executors/internal/trampoline.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/internal/request/scope_state.h"
 #include "erelong/futures/timeout.h"
 
@@ -109,9 +111,11 @@ void AwaitOrReportCode(const std::shared_ptr<ScopeState>& scope) {
 }
 
 absl::Status JoinFromInside(std::string_view method) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      method,
-      " was called by the scope's own work, and would wait for itself"));
+  return At(
+      RunningSite(),
+      absl::FailedPreconditionError(absl::StrCat(
+          method,
+          " was called by the scope's own work, and would wait for itself")));
 }
 
 }  // namespace
@@ -145,6 +149,8 @@ Future<void> Scope::Join() {
   return std::shared_ptr(state_)->Join();
 }
 
+std::string Scope::DumpWaiting() const { return state_->DumpWaiting(); }
+
 Future<void> Scope::Shutdown(TimeLimit grace, std::source_location site) {
   if (internal::IsInside(*state_, /*through_callers=*/false)) {
     return Failed(internal::JoinFromInside("Shutdown()"));
@@ -153,7 +159,10 @@ Future<void> Scope::Shutdown(TimeLimit grace, std::source_location site) {
     return Within(state->Join(), grace, site)
         .Recover(
             Inline(),
-            [state](const absl::Status& /*overdue*/) {
+            [state](const absl::Status& overdue) {
+              ABSL_LOG(WARNING)
+                  << "erelong: Shutdown() " << overdue.message()
+                  << ", and cancels what is left: " << state->DumpWaiting();
               state->Cancel(absl::CancelledError("the scope is shutting down"));
               return state->Join();
             },

@@ -16,6 +16,7 @@
 
 #include <memory>
 #include <source_location>
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -78,9 +79,14 @@ class Scope {
   // work, it does nothing and fails with kFailedPrecondition.
   Future<void> Join();
 
-  // Join(), which also cancels the work that is left after `grace`.
+  // Join(), which also logs and cancels the work that is left after `grace`.
   Future<void> Shutdown(TimeLimit grace, std::source_location site =
                                              std::source_location::current());
+
+  // What the work waits for, as text: each asynchronous stack by file and line,
+  // with like stacks counted together and the commonest first. The work goes on
+  // meanwhile.
+  std::string DumpWaiting() const;
 
  private:
   friend class internal::ScopePart;

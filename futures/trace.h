@@ -1,4 +1,4 @@
-// Trace: records each stage's executor, queue wait and run time.
+// Trace: records what each stage waited for, and where and how long it ran.
 //
 //   erelong::Trace trace;
 //   trace.Run([&] { return Serve(request); }).Detach();
@@ -38,7 +38,8 @@ struct TracePart {
 }  // namespace internal
 
 struct TraceOptions {
-  // Later stages are counted, as "dropped_stages", and not kept.
+  // Each stage, promise and suspension of a coroutine counts as one. Later ones
+  // are counted, as "dropped_stages", and not kept.
   size_t max_stages = 1'000'000;
 };
 
@@ -55,9 +56,9 @@ class Trace {
         {.site = site}, {}, std::forward<Fn>(fn), log_);
   }
 
-  // The stages that have ended, in the Trace Event format. Each is named for
-  // the file and line that attached it, and may appear just after its future is
-  // ready.
+  // The waits and runs so far, and the links between the runs, in the Trace
+  // Event format. Each is named for its file and line. A run may end just after
+  // its future is ready.
   std::string ToJson() const;
 
  private:

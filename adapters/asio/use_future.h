@@ -60,7 +60,7 @@ class UseFuture {
         operation->Admit(deadline);
     if (!executor.ok()) return Failed<T>(std::move(executor).status());
 
-    auto [promise, future] = MakePromise<T>();
+    auto [promise, future] = MakePromise<T>(site_);
     initiate(Handler({*std::move(executor), operation}, promise));
     // Only now, so that no signal overlaps the initiation.
     promise.OnCancel([operation](absl::Status reason) {

@@ -50,7 +50,7 @@ Future<void> Alarm::State::Wait(std::shared_ptr<State> self, uint64_t turn,
   Deadline due = self->due;
   guard.unlock();
   if (due.expired()) return Ready();
-  auto [promise, moved] = MakePromise<void>();
+  auto [promise, moved] = MakePromise<void>(site);
   promise.OnCancel([promise = promise](absl::Status reason) {
     promise.Set(std::move(reason));
   });

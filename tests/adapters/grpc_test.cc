@@ -258,7 +258,8 @@ TEST(GrpcTest, AnExecutorsRefusalReachesTheCaller) {
   Hop hop(Repeat, pool);
   const absl::Status status = hop.Call().BlockingGet().status();
   // With no payload: to the caller, it is a backend's error like any other.
-  EXPECT_EQ(status, absl::UnavailableError(pool.Execute([] {}).message()));
+  EXPECT_EQ(status, absl::UnavailableError(status.message()));
+  EXPECT_TRUE(status.message().starts_with(pool.Execute([] {}).message()));
 }
 
 TEST(GrpcTest, WhenTheFirstClientGivesUpTheLastServerHears) {

@@ -17,6 +17,7 @@ PUBLIC_HEADERS = {
         "executors/thread_pool",
         "futures/alarm",
         "futures/as_local",
+        "futures/async_stack",
         "futures/borrow",
         "futures/call",
         "futures/callback",

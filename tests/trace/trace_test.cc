@@ -21,12 +21,49 @@ using ::testing::ContainsRegex;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::Pair;
 using ::testing::SizeIs;
+using ::testing::UnorderedElementsAre;
 
-std::vector<std::string> Events(const Trace& trace) {
-  return absl::StrSplit(trace.ToJson(), '\n', [](std::string_view line) {
-    return line.starts_with(R"({"ph":"X")");
+std::vector<std::string> Events(const Trace& trace,
+                                std::string_view phase = "X") {
+  const std::string start = absl::StrCat(R"({"ph":")", phase);
+  return absl::StrSplit(trace.ToJson(), '\n', [&](std::string_view line) {
+    return line.starts_with(start);
   });
+}
+
+std::string Field(std::string_view event, std::string_view name) {
+  event.remove_prefix(event.find(absl::StrCat("\"", name, "\":")));
+  return std::string(event.substr(0, event.find_first_of(",}")));
+}
+
+// Each link, as the lines of the two runs that a viewer would bind it to.
+std::vector<std::pair<int, int>> Links(const Trace& trace) {
+  const auto line_of = [&](std::string_view end) {
+    int line = 0;
+    for (const std::string& run : Events(trace)) {
+      if (Field(run, "ts") != Field(end, "ts") ||
+          Field(run, "tid") != Field(end, "tid"))
+        continue;
+      const std::string name = Field(run, "name");
+      line = std::stoi(name.substr(name.rfind(':') + 1));
+    }
+    return line;
+  };
+  std::vector<std::pair<int, int>> links;
+  for (const std::string& from : Events(trace, "s")) {
+    for (const std::string& to : Events(trace, "f")) {
+      if (Field(from, "id") == Field(to, "id"))
+        links.emplace_back(line_of(from), line_of(to));
+    }
+  }
+  return links;
+}
+
+testing::Matcher<std::string> Waits(std::string_view what, int line) {
+  return ContainsRegex(
+      absl::StrCat(what, " waits at .*trace_test.cc:", line, "\""));
 }
 
 TEST(TraceTest, RecordsTheSiteExecutorWaitAndRunTimeOfEachStage) {
@@ -67,6 +104,73 @@ TEST(TraceTest, RecordsEachResumptionOfACoroutine) {
   trace.Run([&]() -> Future<void> { co_await SwitchTo(pool); }).Detach();
   pool.Shutdown();
   EXPECT_THAT(Events(trace), ElementsAre(HasSubstr(R"("executor":"send")")));
+}
+
+TEST(TraceTest, ShowsAWaitFromWhenItBegins) {
+  const Trace trace;
+  Promise<void> kept;
+  const int line = __LINE__;
+  const auto serve = [&]() -> Future<void> {
+    co_await SwitchTo(Inline());
+    auto [promise, future] = MakePromise<void>();
+    kept = promise;
+    Future<void> staged = std::move(future).Then(Inline(), [] {});
+    co_await Try(std::move(staged));
+  };
+  trace.Run(serve).Detach();
+  const auto all =
+      ElementsAre(Waits("promise", line + 3), Waits("stage", line + 5),
+                  Waits("coroutine", line + 6));
+  EXPECT_THAT(Events(trace, "b"), all);
+  EXPECT_THAT(Events(trace, "e"), IsEmpty());
+  kept.Set();
+  EXPECT_THAT(Events(trace, "e"), all);
+}
+
+TEST(TraceTest, ShowsARunThatHasNotEnded) {
+  const Trace trace;
+  const auto look = [&] { return Events(trace, "B").size(); };
+  EXPECT_EQ(trace.Run([&] { return Async(Inline(), look); })
+                .BlockingGet()
+                .value_or(0),
+            1);
+  EXPECT_THAT(Events(trace, "B"), IsEmpty());
+}
+
+TEST(TraceTest, LinksEachStageToTheNextThatRuns) {
+  ThreadPool pool({.threads = 2});
+  const Trace trace;
+  const int line = __LINE__;
+  const auto serve = [&] {
+    Future<void> future = Async(pool, [] {});
+    future = std::move(future).Recover(pool, [](absl::Status) {});
+    future = std::move(future).Then(pool, [] {});
+    return std::move(future).Then(Inline(), [] {});
+  };
+  EXPECT_TRUE(trace.Run(serve).BlockingGet().ok());
+  pool.Shutdown();
+  EXPECT_THAT(Links(trace),
+              ElementsAre(Pair(line + 2, line + 4), Pair(line + 4, line + 5)));
+}
+
+TEST(TraceTest, LinksACoroutineToWhatItStartsAndAwaits) {
+  ThreadPool pool({.threads = 1});
+  const Trace trace;
+  const int line = __LINE__;
+  const auto child = [&]() -> Future<void> {
+    co_await SwitchTo(pool);
+    co_await SwitchTo(pool);
+  };
+  const auto parent = [&]() -> Future<void> {
+    co_await SwitchTo(pool);
+    co_await Try(child());
+  };
+  EXPECT_TRUE(trace.Run(parent).BlockingGet().ok());
+  pool.Shutdown();
+  EXPECT_THAT(
+      Links(trace),
+      UnorderedElementsAre(Pair(line + 6, line + 2), Pair(line + 2, line + 3),
+                           Pair(line + 3, line + 7), Pair(line + 6, line + 7)));
 }
 
 TEST(TraceTest, AnExecutorsNameStaysText) {

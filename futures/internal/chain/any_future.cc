@@ -11,6 +11,7 @@
 #include "erelong/executors/internal/latch.h"
 #include "erelong/executors/internal/trampoline.h"
 #include "erelong/futures/internal/chain/frame.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/internal/request/lender.h"
 
 namespace erelong::internal {
@@ -115,9 +116,10 @@ Outcome AnyFuture::BlockingTake() {
   if (future.get().ready()) return future.release().Take();
   const BlockingSection section;
   if (!section.status().ok()) {
-    absl::Status refusal(
-        section.status().code(),
-        absl::StrCat("BlockingGet(): ", section.status().message()));
+    absl::Status refusal =
+        At(RunningSite(),
+           {section.status().code(),
+            absl::StrCat("BlockingGet(): ", section.status().message())});
     // A caller that ignores the result goes on as if the work had ended.
     ReportUnhandledError(refusal);
     return Outcome::Error(std::move(refusal));

@@ -13,10 +13,11 @@
 
 #include "absl/status/status.h"
 #include "erelong/base/block_pool.h"
+#include "erelong/executors/error_handler.h"
 #include "erelong/executors/internal/guard.h"
-#include "erelong/executors/internal/task_node.h"
 #include "erelong/futures/internal/chain/any_future.h"
 #include "erelong/futures/internal/chain/outcome.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/result.h"
 
 namespace erelong::internal {
@@ -82,6 +83,18 @@ template <typename Fn, typename Argument>
 using ReturnOf = decltype(std::declval<Argument&>().PassTo(
     std::declval<std::decay_t<Fn>&>()));
 
+// For Guard(): what a function of type `Fn` threw, as an outcome.
+template <typename Fn>
+Outcome ThrownBy(absl::Status error) {
+  return Outcome::Error(site_of<Fn>.Thrown(std::move(error)));
+}
+
+// The same, for a function that has nobody to give an error to.
+template <typename Fn>
+void ReportThrownBy(absl::Status error) {
+  ReportUnhandledError(site_of<Fn>.Thrown(std::move(error)));
+}
+
 // The body of a stage that yields a T, from a function that returns no future.
 template <typename T, typename Argument, typename Fn>
 struct Transform {
@@ -96,7 +109,7 @@ struct Transform {
             return Outcome::Of<T>(argument.PassTo(fn));
           }
         },
-        Outcome::Error);
+        ThrownBy<Fn>);
   }
 
   [[no_unique_address]] Fn fn;
@@ -108,7 +121,9 @@ struct Compose {
   Chain operator()(Outcome input) noexcept {
     return Guard(
         [&] { return Access::Release(argument.emplace(input).PassTo(fn)); },
-        Chain::Failed);
+        [this](absl::Status error) {
+          return Chain::Failed(Thrown(std::move(error), site));
+        });
   }
 
   [[no_unique_address]] Fn fn;
@@ -129,7 +144,7 @@ struct Watch {
   Outcome operator()(Outcome input) noexcept {
     if (!input.ok()) {
       const Result<T> result = input.status();
-      CallAndReport([&] { std::move(fn)(result); });
+      Guard([&] { std::move(fn)(result); }, ReportThrownBy<Fn>);
       return input;
     }
     return Guard(
@@ -138,7 +153,7 @@ struct Watch {
           std::move(fn)(std::as_const(result));
           return Outcome::Of<T>(std::move(result));
         },
-        Outcome::Error);
+        ThrownBy<Fn>);
   }
 
   [[no_unique_address]] Fn fn;
@@ -149,11 +164,14 @@ template <typename T, typename Fn>
 class Terminal final : public Continuation, public Pooled {
  public:
   template <typename From>
-  Terminal(std::in_place_t, From&& fn) : fn_(std::forward<From>(fn)) {}
+  Terminal(From&& fn, std::source_location site) : fn_(std::forward<From>(fn)) {
+    site_of<Fn>.Note(site);
+  }
 
   Continuation* Run(Flow& flow) noexcept override {
     Source::ReleaseChain(flow);
-    CallAndReport([&] { ResultArgument<T>(flow.outcome).PassTo(fn_); });
+    Guard([&] { ResultArgument<T>(flow.outcome).PassTo(fn_); },
+          ReportThrownBy<Fn>);
     delete this;
     return nullptr;
   }

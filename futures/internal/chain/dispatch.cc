@@ -13,6 +13,7 @@
 #include "erelong/futures/internal/chain/cancellation.h"
 #include "erelong/futures/internal/chain/frame.h"
 #include "erelong/futures/internal/chain/shedding.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/internal/request/lender.h"
 #include "erelong/futures/internal/request/recorder.h"
 #include "erelong/futures/internal/request/request.h"
@@ -38,7 +39,7 @@ class Dispatch : public Continuation,
   Continuation* Run(Flow& flow) noexcept final {
     flow.straight_from_promise = false;
     if (!Triggers(trigger_, flow)) return Skip(flow);
-    if (Recording::IsOn(request(), site_)) arrived_ = MonotonicNow();
+    OnArrival();
     ExecutorBackend* const backend = BackendOf(executor_);
     if (backend == nullptr) return Enter(flow, /*whole_task=*/false);
 
@@ -94,8 +95,11 @@ class Dispatch : public Continuation,
  protected:
   // For a target that belongs to a request or a coroutine.
   virtual Request* request() const { return nullptr; }
+  virtual void OnArrival() {}
   virtual void Install(Frame& /*frame*/) {}
   virtual void Leave() {}
+
+  const Executor& executor() const { return executor_; }
 
  private:
   // Takes this object from the queue's side. If it was withdrawn, that is one
@@ -132,7 +136,10 @@ class Dispatch : public Continuation,
   }
 
   // The refusal takes the place of the outcome, whose error must not vanish.
-  static void Refuse(Flow& flow, absl::Status why) {
+  void Refuse(Flow& flow, absl::Status why) const {
+    const Request* own = request();
+    why = At(IsKnown(site_) || own == nullptr ? site_ : own->call_site(),
+             std::move(why));
     const Outcome replaced =
         std::exchange(flow.outcome, Outcome::Error(std::move(why)));
     flow.source->cancelled() ? replaced.Discard() : replaced.Report();
@@ -152,12 +159,12 @@ class Dispatch : public Continuation,
   Continuation* Enter(Flow& flow, bool whole_task) {
     Frame frame;
     frame.source = &flow.source;
+    frame.site = site_;
     frame.whole_task = whole_task;
     Install(frame);
     Continuation* next;
     {
       const ScopedContext scoped(&frame);
-      const Recording recording(frame.request, site_, executor_, arrived_);
       next = target_->Run(flow);
       shedder_.OnRun();
     }
@@ -168,7 +175,6 @@ class Dispatch : public Continuation,
   const Executor executor_;
   Flow flow_ = {};
   const std::source_location site_;
-  Nanos arrived_ = 0;
   Shedder shedder_;
   const Trigger trigger_;
   Atomic<bool> disowned_{false};
@@ -178,8 +184,10 @@ class Dispatch : public Continuation,
 class EnlistedDispatch final : public Dispatch {
  public:
   EnlistedDispatch(Continuation* target, Executor&& executor, Route route,
-                   Source& source, const Frame& frame)
-      : Dispatch(target, std::move(executor), route), source_(NewRef(source)) {
+                   Chain chain, const Frame& frame)
+      : Dispatch(target, std::move(executor), route),
+        source_(NewRef(*chain.source())) {
+    Source& source = *source_;
     const Member::Kind kind = route.inert ? Member::kProducer
                               : route.trigger == Trigger::kAlways
                                   ? Member::kCode
@@ -188,16 +196,34 @@ class EnlistedDispatch final : public Dispatch {
       frame.lender->Lend(loan_, source, kind, route.borrows, route.site);
     }
     if (frame.request != nullptr) {
+      const Role role = route.inert  ? Role::kDetach
+                        : route.last ? Role::kLastStage
+                                     : Role::kStage;
+      member_.Describe(role);
       member_.Enlist(*frame.request, &source, kind, route.site);
+      if (!route.inert) {
+        recording_.Begin(member_, {.role = role,
+                                   .site = route.site,
+                                   .waiter = target,
+                                   .awaited = chain});
+      }
     }
   }
+  ~EnlistedDispatch() override { recording_.End(member_); }
 
  private:
   Request* request() const override {
     return static_cast<Request*>(member_.roster());
   }
 
+  void OnArrival() override {
+    member_.progress.set(Progress::kQueued);
+    recording_.Arrive(member_);
+  }
+
   void Install(Frame& frame) override {
+    member_.progress.set(Progress::kRunning);
+    recording_.Start(member_, executor());
     // Before the target looks at the cancellation flag for the last time.
     member_.Start();
     loan_.Start();
@@ -208,10 +234,12 @@ class EnlistedDispatch final : public Dispatch {
   }
 
   void Leave() override {
+    std::exchange(recording_, {}).End(member_);
     loan_.Leave();
     member_.Leave();
   }
 
+  Recording recording_;
   const SourceRef source_;
   Member member_;
   Member loan_;
@@ -232,8 +260,8 @@ void NoteDetached(Chain chain) {
   const Frame* frame = CurrentFrame();
   if (frame != nullptr && (frame->request || frame->lender)) {
     if (route.last) NoteDetached(chain);
-    target = new EnlistedDispatch(target, std::move(executor), route,
-                                  *chain.source(), *frame);
+    target =
+        new EnlistedDispatch(target, std::move(executor), route, chain, *frame);
   } else if (BackendOf(executor) != nullptr) {
     target = new Dispatch(target, std::move(executor), route);
   }

@@ -25,7 +25,7 @@ struct Route {
   bool inert = false;
   // No future is left of the chain.
   bool last = false;
-  // A trace leaves out a target that has none.
+  // A trace or a dump leaves out a target that has none.
   std::source_location site = {};
 };
 

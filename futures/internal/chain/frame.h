@@ -4,6 +4,8 @@
 #ifndef ERELONG_FUTURES_INTERNAL_CHAIN_FRAME_H_
 #define ERELONG_FUTURES_INTERNAL_CHAIN_FRAME_H_
 
+#include <source_location>
+
 #include "absl/status/status.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/thread_state.h"
@@ -29,6 +31,8 @@ struct Frame : TimerContext {
   const Frame* caller = nullptr;
   // Where coroutines that start here resume, if not where they start.
   const Executor* home = nullptr;
+  // That of the stage, call or coroutine. A stage with no dispatch has none.
+  std::source_location site = {};
   // The caller's cancellation does not concern this code.
   bool shielded = false;
   // The request's deadline will cancel this code, once it has returned.
@@ -55,12 +59,16 @@ inline Lender* CurrentLender() {
   return frame != nullptr ? frame->lender : nullptr;
 }
 
-// These three are defined with Request.
+// These four are defined with Request.
 
 Nanos CurrentDeadlineNanos();
 
-// kDeadlineExceeded if the running code is past its deadline.
-absl::Status CheckDeadline();
+// The nearest line of the user's that led to the running code, if any is known.
+std::source_location RunningSite();
+
+// kDeadlineExceeded if the running code is past its deadline. The error names
+// `site`, or else RunningSite().
+absl::Status CheckDeadline(std::source_location site = {});
 
 // Why the running code's result is no longer wanted, or OK.
 absl::Status CurrentCancelReason();

@@ -5,7 +5,6 @@
 #ifndef ERELONG_FUTURES_INTERNAL_CHAIN_KEPT_FUNCTIONS_H_
 #define ERELONG_FUTURES_INTERNAL_CHAIN_KEPT_FUNCTIONS_H_
 
-#include <cstdint>
 #include <source_location>
 #include <utility>
 
@@ -15,17 +14,19 @@ namespace erelong::internal {
 struct FunctionId {
   template <typename Fn>
   static FunctionId Of(std::source_location site) {
-    return {&type_tag<Fn>, site.line(), site.column()};
+    return {&type_tag<Fn>, site};
   }
 
-  friend bool operator==(FunctionId, FunctionId) = default;
+  friend bool operator==(FunctionId a, FunctionId b) {
+    return a.type == b.type && a.site.line() == b.site.line() &&
+           a.site.column() == b.site.column();
+  }
 
   template <typename Fn>
   static inline constinit char type_tag = 0;
 
   const void* type;
-  uint32_t line;
-  uint32_t column;
+  std::source_location site;
 };
 
 class KeptFunctions {

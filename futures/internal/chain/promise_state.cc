@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "erelong/executors/internal/trampoline.h"
+#include "erelong/futures/internal/chain/site.h"
+#include "erelong/futures/internal/request/recorder.h"
 #include "erelong/futures/internal/request/request.h"
 #include "erelong/futures/internal/request/roster.h"
 
@@ -33,20 +35,33 @@ class EnlistedPromise final : public PromiseState {
 
   // Acq_rel: every hook comes before the end of the work.
   void Unpin() {
-    if (pins_.fetch_sub(1, std::memory_order_acq_rel) == 1) member.Leave();
+    if (pins_.fetch_sub(1, std::memory_order_acq_rel) == 1) Leave();
   }
 
-  Member member;
+  void Enlist(Request& request, std::source_location site) {
+    member_.Describe(Role::kPromise);
+    member_.Enlist(request, this, Member::kProducer, site);
+    recording_.Begin(member_, {.role = Role::kPromise, .site = site});
+  }
+
+  // As Member::Leave().
+  bool Leave() {
+    recording_.End(member_);
+    return member_.Leave();
+  }
 
  private:
+  Member member_;
+  Recording recording_;
   Atomic<uint32_t> pins_{1};
 };
 
 }  // namespace
 
-PromiseState* PromiseState::MakeEnlisted(Request& request) {
+PromiseState* PromiseState::MakeEnlisted(Request& request,
+                                         std::source_location site) {
   auto* state = new EnlistedPromise;
-  state->member.Enlist(request, state);
+  state->Enlist(request, site);
   return state;
 }
 
@@ -63,7 +78,7 @@ bool PromiseState::Settle(Outcome outcome, bool reserved) noexcept {
     return SettleSlowly(outcome, reserved ? 0 : kReserved);
   }
   if (auto* next = Untag<Continuation>(state)) {
-    const bool straight = enlisted == nullptr || enlisted->member.Leave();
+    const bool straight = enlisted == nullptr || enlisted->Leave();
     RunChain(next, {outcome, this, straight});
   }
   return true;
@@ -76,7 +91,7 @@ bool PromiseState::SettleSlowly(Outcome outcome, uintptr_t unless) noexcept {
   uintptr_t state = state_.load(std::memory_order_acquire);
   do {
     if ((state & (Outcome::kMark | unless)) != 0) {
-      DropCopy();
+      DropCopy({});
       outcome.Discard();
       return false;
     }
@@ -86,9 +101,9 @@ bool PromiseState::SettleSlowly(Outcome outcome, uintptr_t unless) noexcept {
   const bool hooked = (state & kHooked) != 0;
   if (hooked) DropHooks();
   if (EnlistedPromise* enlisted = EnlistedPromise::From(this)) {
-    hooked ? enlisted->Unpin() : static_cast<void>(enlisted->member.Leave());
+    hooked ? enlisted->Unpin() : static_cast<void>(enlisted->Leave());
   }
-  DropCopy();
+  DropCopy({});
   if (auto* next = Untag<Continuation>(state)) RunChain(next, {outcome, this});
   return true;
 }
@@ -129,12 +144,13 @@ void PromiseState::AddHook(PromiseHook* hook) noexcept {
   if (!SetFlag(kHooked)) DropHooks();
 }
 
-void PromiseState::Abort() noexcept {
+void PromiseState::Abort(std::source_location site) noexcept {
   // The count is 0 or 1, and Settle() must find a copy in hand. Relaxed: no
   // other is left.
   copies_.store(1, std::memory_order_relaxed);
   Settle(Outcome::Error(
-             absl::AbortedError("the promise was destroyed without being set")),
+             At(site, absl::AbortedError(
+                          "the promise was destroyed without being set"))),
          /*reserved=*/true);
 }
 

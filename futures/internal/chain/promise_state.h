@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <source_location>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -20,22 +21,23 @@ class PromiseHook;
 class PromiseState : public Source {
  public:
   // The calling code's request, if any, counts it until it is set.
-  static PromiseState* Make() {
+  static PromiseState* Make(std::source_location site) {
     Request* request = CurrentRequest();
-    return request == nullptr ? new PromiseState : MakeEnlisted(*request);
+    return request == nullptr ? new PromiseState : MakeEnlisted(*request, site);
   }
 
   // Relaxed: the caller holds a copy.
   void AddCopy() { copies_.fetch_add(1, std::memory_order_relaxed); }
 
-  // Acq_rel: the last copy sees whether any other was set.
-  void DropCopy() noexcept {
+  // Acq_rel: the last copy sees whether any other was set. If none was, the
+  // error names `site`.
+  void DropCopy(std::source_location site) noexcept {
     if (copies_.load(std::memory_order_acquire) != 1 &&
         copies_.fetch_sub(1, std::memory_order_acq_rel) != 1) {
       return;
     }
     if (!ready()) [[unlikely]] {
-      Abort();
+      Abort(site);
     }
     Release();
   }
@@ -59,12 +61,13 @@ class PromiseState : public Source {
   static constexpr uintptr_t kHooked = 2;
   static constexpr uintptr_t kReserved = 4;
 
-  static PromiseState* MakeEnlisted(Request& request);
+  static PromiseState* MakeEnlisted(Request& request,
+                                    std::source_location site);
 
   // False if the promise is set, or has one of `unless`.
   bool SetFlag(uintptr_t flag, uintptr_t unless = 0) noexcept;
   bool SettleSlowly(Outcome outcome, uintptr_t unless) noexcept;
-  void Abort() noexcept;
+  void Abort(std::source_location site) noexcept;
 
   Atomic<uint32_t> copies_{1};
 };

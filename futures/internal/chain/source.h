@@ -15,6 +15,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <source_location>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -74,6 +75,15 @@ class Source : public Link {
     kEnlisted = 8,  // A promise that a request counts.
   };
 
+  // What a coroutine or a timeout waits for. The pointers may dangle, so they
+  // are only ever compared.
+  struct Waiting {
+    const Source* awaited = nullptr;
+    // These two are for a coroutine.
+    const Lender* lender = nullptr;
+    std::source_location site = {};
+  };
+
   Source() = default;
   explicit Source(Outcome ready) : Link(ready) {}
   ~Source() override {
@@ -83,6 +93,8 @@ class Source : public Link {
   }
 
   virtual Kind kind() const { return Kind::kOther; }
+  // For a dump, on any thread.
+  virtual Waiting waiting() const { return {}; }
 
   // Relaxed, by invariant 3.
   void AddRef() { counts_.fetch_add(kReference, std::memory_order_relaxed); }

@@ -14,10 +14,12 @@ class Relay final : public Continuation, public Pooled {
  public:
   Relay(AnyStage* stage, FunctionId id, Source* outer, Source* inner,
         KeptFunctions&& kept)
-      : stage_(stage), id_(id), outer_(outer), kept_(std::move(kept)) {
+      : stage_(stage), id_(id), kept_(std::move(kept)) {
+    member_.outer = outer;
     if (Request* request = CurrentRequest()) {
       listed_ = NewRef(*inner);
-      member_.Enlist(*request, inner);
+      member_.Describe(Role::kRelay);
+      member_.Enlist(*request, inner, Member::kProducer, id.site);
     }
     if (!kept_.shielded) outer->Follow(inner);
   }
@@ -53,16 +55,15 @@ class Relay final : public Continuation, public Pooled {
 
  private:
   void LeaveInner(Flow& flow) {
-    if (!kept_.shielded) outer_->Unfollow(flow.source);
-    LeaveChain(flow, outer_);
+    if (!kept_.shielded) member_.outer->Unfollow(flow.source);
+    LeaveChain(flow, member_.outer);
   }
 
   AnyStage* const stage_;
   const FunctionId id_;
-  Source* const outer_;
   // In this order, so that the request outlasts the functions.
   SourceRef listed_;
-  Member member_;
+  RelayMember member_;
   KeptFunctions kept_;
 };
 

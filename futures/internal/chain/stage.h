@@ -13,6 +13,7 @@
 #include "erelong/futures/internal/chain/frame.h"
 #include "erelong/futures/internal/chain/kept_functions.h"
 #include "erelong/futures/internal/chain/link.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/internal/chain/source.h"
 
 namespace erelong::internal {
@@ -90,9 +91,13 @@ template <Trigger kTrigger, typename Body>
 class Stage final : public AnyStage {
  public:
   template <typename Fn>
-  Stage(Fn&& fn, [[maybe_unused]] std::source_location site)
+  Stage(Fn&& fn, std::source_location site)
       : body_(std::in_place, std::forward<Fn>(fn)) {
-    if constexpr (kFlattens) body_.value.site = site;
+    if constexpr (kFlattens) {
+      body_.value.site = site;
+    } else {
+      site_of<std::decay_t<Fn>>.Note(site);
+    }
   }
 
   Continuation* Run(Flow& flow) noexcept override {

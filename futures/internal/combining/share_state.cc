@@ -70,6 +70,7 @@ class ShareState final : public Continuation,
       auto consumer = std::make_unique<Consumer>(weak_from_this());
       // Listed before it can complete, and cancelled once it is waiting.
       Request* request = CurrentRequest();
+      consumer->member.Describe(Role::kShared);
       if (request != nullptr) consumer->member.Enlist(*request, nullptr);
       std::unique_lock lock(lock_);
       if (!ready()) {

@@ -76,6 +76,7 @@ struct CallOptions {
                                                 const CallOptions& options) {
   Frame frame;
   Request::Install(request, frame);
+  frame.site = options.site;
   frame.shielded = options.relation != Request::Relation::kChild;
   if (const Frame* caller = frame.caller = CurrentFrame()) {
     frame.lender = caller->lender;
@@ -97,7 +98,9 @@ class Call final : public Base {
         body_(std::in_place, std::forward<From>(fn)) {}
 
   Future<ValueOf<FutureOf<Fn>>> Make(const CallOptions& options) {
-    site_ = options.site;
+    this->call_.site = options.site;
+    this->call_.Describe(Role::kCall);
+    this->call_.progress.set(Progress::kRunning);
     size_t count = 0;
     const auto bind = [&](Binding binding) {
       if (binding.key != nullptr) bindings_[count++] = binding;
@@ -113,6 +116,7 @@ class Call final : public Base {
     frame.sees_locals = frame.lender != nullptr && MayBorrow(body_.value.fn);
     const Chain work =
         status.ok() ? Invoke(frame) : Chain::Failed(std::move(status));
+    this->call_.progress.set(Progress::kWaiting);
     if constexpr (kNeedsNoLink) {
       return Access::Wrap<T>(this->StartUnlinked(work));
     } else {
@@ -139,10 +143,11 @@ class Call final : public Base {
 
   void DestroyFunction() noexcept override { body_.Destroy(); }
   void DestroyValues() noexcept override { parts_.reset(); }
-  FunctionId function_id() const override { return FunctionId::Of<Fn>(site_); }
+  FunctionId function_id() const override {
+    return FunctionId::Of<Fn>(this->call_site());
+  }
 
   std::array<Binding, sizeof...(Part) + 1> bindings_;
-  std::source_location site_;
   std::optional<Parts<Part...>> parts_;
   // Last, so that it is not left behind if building another member throws.
   ShortLived<Body> body_;

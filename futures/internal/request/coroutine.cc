@@ -1,8 +1,8 @@
 #include "erelong/futures/internal/request/coroutine.h"
 
 #include <cstdint>
+#include <memory>
 #include <mutex>
-#include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -12,17 +12,9 @@
 #include "erelong/executors/internal/trampoline.h"
 #include "erelong/futures/internal/chain/cancellation.h"
 #include "erelong/futures/internal/request/lent_object.h"
-#include "erelong/futures/internal/request/recorder.h"
 #include "erelong/futures/internal/request/request.h"
 
 namespace erelong::internal {
-namespace {
-
-std::string Where(std::source_location site) {
-  return absl::StrCat(site.file_name(), ":", site.line());
-}
-
-}  // namespace
 
 constinit thread_local size_t newest_frame_bytes = 0;
 
@@ -38,11 +30,13 @@ Coroutine::Coroutine(std::coroutine_handle<> handle, size_t frame_bytes,
     has_executor_ = true;
   }
   member_.site = site;
+  frame_.site = site;
   if (caller != nullptr) {
     if (caller->lender != nullptr) {
       caller->lender->Lend(loan_, *this, Member::kCode, borrows, site);
     }
     if (caller->request != nullptr) {
+      member_.Describe(Role::kCoroutine);
       member_.Enlist(*caller->request, this, Member::kCode, site);
     }
     Request::Install(caller->request, frame_);
@@ -64,13 +58,55 @@ bool Coroutine::Holds(const void* object) const {
          lent_object.Holds(object);
 }
 
+std::source_location Coroutine::site() const {
+  const std::source_location site = wait_site_.get();
+  return IsKnown(site) && member_.progress.get() != Progress::kRunning
+             ? site
+             : member_.site;
+}
+
+Source::Waiting Coroutine::waiting() const {
+  return {.awaited = awaited_source_.get(), .lender = this, .site = site()};
+}
+
+void Coroutine::Ascend(Ancestor visit) {
+  SourceRef held;
+  for (Coroutine* current = this; current != nullptr;) {
+    Coroutine* starter = nullptr;
+    SourceRef next;
+    {
+      // Until it closes its roster it stays on its starter's, which so lives.
+      const std::lock_guard lock(current->lock_);
+      if (current->closed_) return;
+      if ((current->notes() & kDetached) == 0) {
+        starter = static_cast<Coroutine*>(current->loan_.roster());
+      }
+      if (starter != nullptr) next = NewRef(*starter);
+    }
+    visit(current->frame_, current->member_.progress.get(), current->site());
+    held = std::move(next);
+    current = starter;
+  }
+}
+
 void Coroutine::Enter() {
+  member_.progress.set(Progress::kRunning);
   interrupted_ = std::exchange(thread_state.context, &frame_);
 }
 
 void Coroutine::Exit() {
-  recording_.reset();
+  recording_.End(member_);
   thread_state.context = interrupted_;
+}
+
+void Coroutine::Suspend(Chain chain) {
+  Exit();
+  awaited_source_.set(chain.empty() ? nullptr : chain.source());
+  member_.progress.set(Progress::kWaiting);
+  recording_.Begin(member_, {.role = Role::kCoroutine,
+                             .site = wait_site_.get(),
+                             .waiter = this,
+                             .awaited = chain});
 }
 
 void Coroutine::ChooseExecutor() {
@@ -81,10 +117,10 @@ bool Coroutine::Await(Chain chain, Outcome& outcome, bool ends_on_failure,
                       std::source_location site) noexcept {
   awaited_ = &outcome;
   ends_on_failure_ = ends_on_failure;
-  wait_site_ = site;
+  wait_site_.set(site);
   if (!chain.ready()) {
     ChooseExecutor();
-    Exit();
+    Suspend(chain);
     Follow(chain.source());
     chain.Attach(this);
     return true;
@@ -103,9 +139,9 @@ bool Coroutine::SwitchTo(Executor&& executor, Outcome& outcome,
   if (BackendOf(executor_) == nullptr) return false;
   awaited_ = &outcome;
   ends_on_failure_ = false;
-  wait_site_ = site;
+  wait_site_.set(site);
   Deliver(Outcome(), /*ignores_cancellation=*/true);
-  Exit();
+  Suspend({});
   Schedule();
   return true;
 }
@@ -150,7 +186,7 @@ void Coroutine::Deliver(Outcome outcome, bool ignores_cancellation) {
     outcome.Discard();
     ReportUnhandledError(absl::FailedPreconditionError(absl::StrCat(
         "a cancelled coroutine went on from ", kMaxIgnoredWaits,
-        " waits, and was ended at ", Where(wait_site_),
+        " waits, and was ended at ", Where(wait_site_.get()),
         ": check each wait's result, or Shield() what must go on")));
     SetResult(Outcome::Error(reason()));
     step_ = Step::kUnwind;
@@ -160,7 +196,8 @@ void Coroutine::Deliver(Outcome outcome, bool ignores_cancellation) {
 }
 
 void Coroutine::Schedule() {
-  if (Recording::IsOn(frame_.request, wait_site_)) queued_ = MonotonicNow();
+  member_.progress.set(Progress::kQueued);
+  recording_.Arrive(member_);
   ExecutorBackend* const backend = BackendOf(executor_);
   if (backend == nullptr) return Proceed(/*whole_task=*/false);
   absl::Status refusal = backend->Enqueue(this, Admission::kUnbounded);
@@ -176,7 +213,8 @@ void Coroutine::Abandon(absl::Status why) noexcept {
   if (step_ == Step::kResume) {
     const Outcome replaced = std::exchange(*awaited_, {});
     cancelled() ? replaced.Discard() : replaced.Report();
-    Deliver(Outcome::Error(std::move(why)), /*ignores_cancellation=*/false);
+    Deliver(Outcome::Error(At(site(), std::move(why))),
+            /*ignores_cancellation=*/false);
   }
   BackendOf(executor_)->RunRefused(this);
 }
@@ -185,10 +223,7 @@ void Coroutine::Proceed(bool whole_task) {
   frame_.caller = nullptr;
   frame_.home = nullptr;
   frame_.whole_task = whole_task;
-  if (Recording::IsOn(frame_.request, wait_site_)) [[unlikely]] {
-    recording_ = std::make_unique<Recording>(frame_.request, wait_site_,
-                                             executor_, queued_);
-  }
+  recording_.Start(member_, executor_);
   Enter();
   switch (step_) {
     case Step::kResume:
@@ -212,6 +247,7 @@ void Coroutine::ForEachBorrower(Fn visit) {
 }
 
 void Coroutine::Look() noexcept {
+  member_.progress.set(Progress::kWaitingForCancelledWork);
   const std::lock_guard lock(lock_);
   members_.ForEachWhile([this](Member& loan) {
     if (!loan.borrows && !joins_) return false;
@@ -228,8 +264,9 @@ bool Coroutine::BorrowersHaveEnded() {
   ForEachBorrower([&](const Member& loan) { found |= loan.cancelled(); });
   if (!found) return true;
   ChooseExecutor();
-  Exit();
+  Suspend({});
   if (!Begin()) return false;
+  recording_.Start(member_, executor_);
   Enter();
   return true;
 }
@@ -297,10 +334,11 @@ void Coroutine::CleanUp() {
   if (cleanups_ != nullptr) [[unlikely]] {
     const Chain chain =
         std::unique_ptr<Cleanup>(std::exchange(cleanups_, cleanups_->next))
-            ->Start();
+            ->Start()
+            .Linked();
     if (!chain.ready()) ChooseExecutor();
-    Exit();
-    return chain.Linked().Attach(this);
+    Suspend(chain);
+    return chain.Attach(this);
   }
   Exit();
   if (has_lent()) {

@@ -15,23 +15,21 @@
 #include <coroutine>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <source_location>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "erelong/base/block_pool.h"
-#include "erelong/base/platform.h"
 #include "erelong/executors/executor.h"
 #include "erelong/executors/internal/task_node.h"
 #include "erelong/futures/internal/chain/chain.h"
 #include "erelong/futures/internal/chain/frame.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/internal/request/lender.h"
+#include "erelong/futures/internal/request/recorder.h"
 #include "erelong/futures/internal/request/roster.h"
 
 namespace erelong::internal {
-
-class Recording;
 
 // The size of the frame that this thread allocated last.
 extern constinit thread_local size_t newest_frame_bytes;
@@ -89,6 +87,8 @@ class Coroutine final : public Source,
 
   Kind kind() const override { return Kind::kCoroutine; }
   bool Holds(const void* object) const override;
+  Waiting waiting() const override;
+  void Ascend(Ancestor visit) override;
 
   Continuation* Run(Flow& flow) noexcept override;
   Continuation* Waiter(Nanos& deadline) noexcept override;
@@ -100,6 +100,10 @@ class Coroutine final : public Source,
 
   void Enter();
   void Exit();
+  // Exit(), to wait for `chain`, which may be empty.
+  void Suspend(Chain chain);
+  // Where it waits, or else where it began.
+  std::source_location site() const;
   void ChooseExecutor();
   void Schedule();
   void Proceed(bool whole_task);
@@ -124,19 +128,19 @@ class Coroutine final : public Source,
   bool has_result_ = false;
   bool has_executor_ = false;  // Else DefaultExecutor(), once it is needed.
   uint8_t ignored_waits_ = 0;
+  Recording recording_;
   const size_t frame_bytes_;
   const std::coroutine_handle<> handle_;
   Executor executor_ = Inline();
   Outcome* awaited_ = nullptr;
-  std::source_location wait_site_;
+  Hint<const Source*> awaited_source_;
+  Hint<std::source_location> wait_site_;
   Outcome result_;
   Cleanup* cleanups_ = nullptr;
 
   Source* const self_ = this;
   Frame frame_;
   const Context* interrupted_ = nullptr;  // What ran here before it.
-  Nanos queued_ = 0;
-  std::unique_ptr<Recording> recording_;
 
   Member member_;  // Of its request.
   Member loan_;    // Of the coroutine that started it.

@@ -16,6 +16,7 @@
 #include "erelong/executors/executor.h"
 #include "erelong/executors/internal/guard.h"
 #include "erelong/futures/future.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/internal/request/borrows.h"
 #include "erelong/futures/internal/request/coroutine.h"
 #include "erelong/futures/internal/request/lender.h"
@@ -166,7 +167,7 @@ class PromiseBase {
 
   void unhandled_exception() noexcept {
 #ifdef __cpp_exceptions
-    coroutine_->SetResult(Outcome::Error(CaughtException()));
+    coroutine_->SetResult(Outcome::Error(Thrown(CaughtException())));
 #endif
   }
 

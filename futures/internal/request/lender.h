@@ -9,6 +9,7 @@
 #include <mutex>
 #include <source_location>
 
+#include "absl/functional/function_ref.h"
 #include "erelong/base/platform.h"
 #include "erelong/futures/internal/chain/frame.h"
 #include "erelong/futures/internal/chain/source.h"
@@ -49,6 +50,13 @@ class Lender : public Roster {
 
   // Whether `object` may be a local of the coroutine, or one that it borrows.
   virtual bool Holds(const void* object) const = 0;
+
+  // Calls `visit` with the Frame of this coroutine, of the one that started it,
+  // and so on, up to one that is detached or has ended. It may read only their
+  // constant members. For the coroutine's own work.
+  using Ancestor =
+      absl::FunctionRef<void(const Frame&, Progress, std::source_location)>;
+  virtual void Ascend(Ancestor visit) = 0;
 
  protected:
   ~Lender() = default;

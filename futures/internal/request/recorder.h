@@ -1,70 +1,86 @@
-// How a trace hears of the stages and coroutines that run under it.
+// How a trace hears of the stages, coroutines and promises under it.
 
 #ifndef ERELONG_FUTURES_INTERNAL_REQUEST_RECORDER_H_
 #define ERELONG_FUTURES_INTERNAL_REQUEST_RECORDER_H_
 
+#include <cstdint>
 #include <source_location>
-#include <string_view>
 
-#include "erelong/base/platform.h"
-#include "erelong/base/thread_state.h"
 #include "erelong/executors/executor.h"
+#include "erelong/futures/internal/chain/chain.h"
 #include "erelong/futures/internal/request/request.h"
+#include "erelong/futures/internal/request/roster.h"
 
 namespace erelong::internal {
 
-// Thread-safe.
+// Records *steps*. A step is a wait, and then perhaps a run:
+//
+//   Begin() --> Arrive() --> Start() --> End()
+//
+// End() may come at any point. Thread-safe.
 class StageRecorder {
  public:
-  struct Record {
+  // Zero stands for none.
+  using Step = uint32_t;
+
+  struct Wait {
+    Role role;
     std::source_location site;
-    std::string_view executor;
-    Nanos queued;
-    Nanos started;
-    Nanos ended;
+    // The stage or coroutine that waits, or null for a promise.
+    const Continuation* waiter = nullptr;
+    // What it waits for, or nothing. It is not attached yet.
+    Chain awaited = {};
+    // The same coroutine's last step.
+    Step previous = 0;
   };
 
-  // Called on the thread that ran the stage.
-  virtual void Add(const Record& record) noexcept = 0;
+  virtual Step Begin(const Wait& wait) noexcept = 0;
+  // What it waited for is there, and it goes to its executor.
+  virtual void Arrive(Step step) noexcept = 0;
+  // Called on the thread that runs it, as End() then is.
+  virtual void Start(Step step, const Executor& executor) noexcept = 0;
+  // Only the first call counts.
+  virtual void End(Step step) noexcept = 0;
 
  protected:
   ~StageRecorder() = default;
 };
 
-// Records its own lifetime as a run, if `request` is traced. That must outlive
-// it, and may be null.
+// One step, if its request is traced. Each method takes that request's member.
 class Recording {
  public:
-  static bool IsOn(const Request* request, std::source_location site) {
-    return request != nullptr && request->recorder() != nullptr &&
-           site.line() != 0;
+  void Begin(const Member& member, StageRecorder::Wait wait) {
+    if (member.roster() == nullptr) return;
+    if (StageRecorder* recorder = RecorderOf(member)) [[unlikely]] {
+      wait.previous = step_;
+      step_ = recorder->Begin(wait);
+    }
   }
 
-  Recording(const Request* request, std::source_location site,
-            const Executor& executor, Nanos queued) {
-    if (!IsOn(request, site)) [[likely]] {
-      return;
+  void Arrive(const Member& member) const {
+    if (step_ != 0) [[unlikely]] {
+      RecorderOf(member)->Arrive(step_);
     }
-    recorder_ = request->recorder();
-    // What an executor refused runs elsewhere.
-    const bool there = BackendOf(executor) == thread_state.executor;
-    record_ = {.site = site,
-               .executor = there ? executor.name() : Inline().name(),
-               .queued = queued,
-               .started = MonotonicNow(),
-               .ended = 0};
   }
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
-  ~Recording() {
-    if (recorder_ == nullptr) return;
-    record_.ended = MonotonicNow();
-    recorder_->Add(record_);
+
+  void Start(const Member& member, const Executor& executor) const {
+    if (step_ != 0) [[unlikely]] {
+      RecorderOf(member)->Start(step_, executor);
+    }
+  }
+
+  void End(const Member& member) const {
+    if (step_ != 0) [[unlikely]] {
+      RecorderOf(member)->End(step_);
+    }
   }
 
  private:
-  StageRecorder* recorder_ = nullptr;
-  StageRecorder::Record record_;
+  static StageRecorder* RecorderOf(const Member& member) {
+    return static_cast<const Request*>(member.roster())->recorder();
+  }
+
+  StageRecorder::Step step_ = 0;
 };
 
 }  // namespace erelong::internal

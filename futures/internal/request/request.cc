@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "erelong/futures/internal/chain/cancellation.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/timers/internal/timer_core.h"
 
 namespace erelong::internal {
@@ -62,6 +63,13 @@ void Request::ForEachInLineage(Visit visit) {
   for (const Member& tie : at->ties()) {
     visit(AncestorAt(tie), behind_shield || tie.shielded());
   }
+}
+
+std::vector<const Request*> Request::Lineage() {
+  std::vector<const Request*> lineage;
+  ForEachInLineage(
+      [&](const Request& request, bool) { lineage.push_back(&request); });
+  return lineage;
 }
 
 bool Request::NeedsNothingOf(const Request& ancestor) const {
@@ -133,7 +141,8 @@ void Request::InheritFrom(Request& parent) {
 absl::Status Request::Enter(Roster& scope, Member& member) {
   member.source = this;
   if (!scope.Admit(member)) [[unlikely]] {
-    return absl::UnavailableError("the scope is closed: Join() was called");
+    return At(call_site(),
+              absl::UnavailableError("the scope is closed: Join() was called"));
   }
   if (scope.stopped()) return scope.stop_reason();
   return stopped() ? stop_reason() : absl::OkStatus();
@@ -245,13 +254,23 @@ void Request::Drained(bool idle, bool empty) noexcept {
 
 Nanos CurrentDeadlineNanos() { return Request::CurrentDeadline(); }
 
-absl::Status CheckDeadline() {
+std::source_location RunningSite() {
+  const Request* request = CurrentRequest();
+  for (const Frame* frame = CurrentFrame(); frame != nullptr;
+       frame = frame->caller) {
+    if (IsKnown(frame->site)) return frame->site;
+  }
+  return request != nullptr ? request->call_site() : std::source_location();
+}
+
+absl::Status CheckDeadline(std::source_location site) {
   const Nanos deadline = CurrentDeadlineNanos();
   if (deadline == kNever || CurrentTimer().Now() < deadline) {
     return absl::OkStatus();
   }
-  return absl::DeadlineExceededError(
-      "the deadline passed before the work could start");
+  return At(IsKnown(site) ? site : RunningSite(),
+            absl::DeadlineExceededError(
+                "the deadline passed before the work could start"));
 }
 
 absl::Status CurrentCancelReason() {

@@ -16,7 +16,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <source_location>
 #include <span>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "erelong/base/platform.h"
@@ -69,6 +71,12 @@ class Request : public Source, public Roster {
   }
   TimerCore* timer() const { return inherited_.timer; }
   StageRecorder* recorder() const { return inherited_.recorder; }
+
+  std::source_location call_site() const { return call_.site; }
+  uint32_t maker() const { return call_.maker(); }
+  // This request and those that it inherits from, the nearest first. For the
+  // request's own work.
+  std::vector<const Request*> Lineage();
 
   // The innermost value under `key`, or null. For the request's own work.
   const void* Find(const void* key) const;

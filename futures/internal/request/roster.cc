@@ -32,9 +32,17 @@ void Roster::CancelLatecomer(Source* work) const noexcept {
   if (work != nullptr) work->Cancel(stop_reason());
 }
 
+bool Roster::HasOnlyCursors() const {
+  bool only = true;
+  members_.ForEachWhile([&](const Member& member) {
+    return only = member.kind() == Member::kCursor;
+  });
+  return only;
+}
+
 void Roster::UnlockAndTellVigils(Member& member) noexcept {
   const bool idle = workers_ == 0 && member.works_;
-  const bool empty = workers_ == 0 && members_.empty();
+  const bool empty = workers_ == 0 && IsVacant();
   Member::Claim* claims = std::exchange(member.claims_, nullptr);
   lock_.unlock();
   while (claims != nullptr) {
@@ -52,7 +60,7 @@ bool Roster::Close() {
   const std::lock_guard lock(lock_);
   if (std::exchange(closed_, true)) return false;
   --workers_;
-  return members_.empty();
+  return IsVacant();
 }
 
 void Roster::StopOwn(const absl::Status& reason) {
@@ -85,6 +93,27 @@ void Roster::ForEach(int depth, bool even_shielded, Visit visit) {
       HeirOf(member).ForEach(depth - 1, even_shielded, visit);
     }
   });
+}
+
+void Roster::Scan(Visit visit, absl::FunctionRef<void()> pause) {
+  Member cursor;
+  cursor.kind_.store(Member::kCursor, std::memory_order_relaxed);
+  bool more = false;
+  do {
+    {
+      const std::lock_guard lock(lock_);
+      Member* next =
+          cursor.linked() ? members_.Before(cursor) : members_.Last();
+      if (cursor.linked()) cursor.Unlink();
+      for (size_t i = 0; i < kScanBatch && next != nullptr; ++i) {
+        if (next->kind() != Member::kCursor) visit(*next);
+        next = members_.Before(*next);
+      }
+      if (next != nullptr) IntrusiveList<Member>::InsertAfter(*next, cursor);
+      more = next != nullptr;
+    }
+    pause();
+  } while (more);
 }
 
 bool Vigil::Begin() noexcept {

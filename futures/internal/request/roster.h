@@ -23,12 +23,39 @@
 #include "erelong/base/intrusive_list.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/spin_lock.h"
+#include "erelong/futures/internal/chain/frame.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/internal/chain/source.h"
 
 namespace erelong::internal {
 
 class Roster;
 class Vigil;
+
+// What a member is, for a dump or a trace.
+enum class Role : uint8_t {
+  kOther,
+  // Each of these begins a chain, or what is left of one.
+  kPromise,
+  kSleep,
+  kShared,  // A consumer of a SharedFuture.
+  kSavedContext,
+  kCoroutine,
+  kCall,   // A request's function, and then the future of that.
+  kRelay,  // A stage that waits for the future that its function returned.
+  // Each of these follows, and the last two end a chain.
+  kStage,
+  kLastStage,
+  kDetach,
+};
+
+// How far a stage, a call or a coroutine has come.
+enum class Progress : uint8_t {
+  kWaiting,
+  kQueued,
+  kRunning,
+  kWaitingForCancelledWork
+};
 
 // One piece of work's place on one roster.
 class Member : public ListNode {
@@ -37,6 +64,7 @@ class Member : public ListNode {
     kProducer,   // It runs none of the user's functions.
     kUnstarted,  // A stage, which cancellation would skip.
     kCode,       // A function or coroutine that is running, or is sure to.
+    kCursor,     // No work, but the place that a Scan() has reached.
     // These two are requests that inherit from the roster's owner.
     kHeir,
     kShieldedHeir,
@@ -45,6 +73,27 @@ class Member : public ListNode {
   Member() = default;
   ~Member() {
     if (roster_ != nullptr) LeaveAtEnd();
+  }
+
+  // Notes what the running code is making, before that is listed.
+  void Describe(Role role) {
+    const Frame* frame = CurrentFrame();
+    const void* maker = nullptr;
+    if (frame != nullptr) {
+      maker = frame->lender != nullptr ? static_cast<const void*>(frame->lender)
+                                       : frame->request;
+    }
+    origin_ = MakerId(maker) | static_cast<uint32_t>(role);
+  }
+
+  Role role() const { return static_cast<Role>(origin_ & kRoleBits); }
+  // The MakerId() of the Lender, or else the Request, that it was made under.
+  uint32_t maker() const { return origin_ & ~kRoleBits; }
+
+  // Enough of an address to tell the makers in one request apart.
+  static uint32_t MakerId(const void* maker) {
+    return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(maker) >> 2) &
+           ~kRoleBits;
   }
 
   // Joins `roster`. If that has stopped, cancels `work`, which may be null.
@@ -66,6 +115,7 @@ class Member : public ListNode {
   }
 
   Roster* roster() const { return roster_; }
+  bool is_heir() const { return kind() >= kHeir; }
   bool unstarted() const { return kind() == kUnstarted; }
   bool shielded() const { return kind() == kShieldedHeir; }
   bool works() const { return works_; }
@@ -75,26 +125,35 @@ class Member : public ListNode {
   // These change only off the roster, or under its lock.
   Source* source = nullptr;
   std::source_location site;
-  bool borrows = false;
-  bool spared = false;  // See Frame::spared.
+  bool borrows : 1 = false;
+  bool spared : 1 = false;  // See Frame::spared.
+
+  Hint<Progress> progress;
 
  private:
   friend class Roster;
   friend class Vigil;
   struct Claim;
 
+  static constexpr uint32_t kRoleBits = 15;
+
   // Relaxed: whether it is an heir never changes, and only one thread starts.
   Kind kind() const {
     return static_cast<Kind>(kind_.load(std::memory_order_relaxed));
   }
-  bool is_heir() const { return kind() >= kHeir; }
   void LeaveAtEnd() noexcept;
 
   Atomic<uint8_t> kind_{kProducer};
   // Whether it counts as work. Of heirs, those that are nested do.
   bool works_ = false;
+  uint32_t origin_ = 0;  // Its maker, above its role.
   Roster* roster_ = nullptr;
   Claim* claims_ = nullptr;  // The vigils that wait for it.
+};
+
+// A member whose role is kRelay. Its source is that of the inner chain.
+struct RelayMember : Member {
+  Source* outer = nullptr;
 };
 
 class Roster {
@@ -146,6 +205,12 @@ class Roster {
 
   // Calls `visit`, under locks, with the work here and that of the heirs.
   void ForEach(int depth, bool even_shielded, Visit visit);
+
+  // Calls `visit` with the members and heirs that are here now, the newest
+  // first, unless they leave. It holds the lock for kScanBatch of them at most,
+  // and then calls `pause` without it. The caller keeps the roster alive.
+  static constexpr size_t kScanBatch = 32;
+  void Scan(Visit visit, absl::FunctionRef<void()> pause);
 
  protected:
   ~Roster() = default;
@@ -202,11 +267,14 @@ class Roster {
       return true;
     }
     const bool idle = member.works_;
-    const bool empty = members_.empty();
+    const bool empty = IsVacant();
     lock_.unlock();
     if (idle || empty) Drained(idle, empty);
     return !idle && !empty;
   }
+  // Whether it lists only cursors, if anything. Needs the lock.
+  bool IsVacant() const { return members_.empty() || HasOnlyCursors(); }
+  bool HasOnlyCursors() const;
   void UnlockAndTellVigils(Member& member) noexcept;
   void CancelLatecomer(Source* work) const noexcept;
 

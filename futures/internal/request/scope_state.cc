@@ -5,6 +5,7 @@
 
 #include "erelong/base/context.h"
 #include "erelong/futures/internal/chain/cancellation.h"
+#include "erelong/futures/internal/request/waiting.h"
 
 namespace erelong::internal {
 
@@ -43,6 +44,12 @@ void ScopeState::ForEach(Roster::Visit visit) {
   for (Shard& shard : shards_) {
     shard.ForEach(kDepth, /*even_shielded=*/true, visit);
   }
+}
+
+std::string ScopeState::DumpWaiting() {
+  WaitingStacks stacks;
+  for (Shard& shard : shards_) stacks.AddRuns(shard);
+  return stacks.ToString();
 }
 
 void ScopeState::Retire() {

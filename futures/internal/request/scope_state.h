@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -32,6 +33,9 @@ class ScopeState {
 
   // Visits all the work, under locks.
   void ForEach(Roster::Visit visit);
+
+  // See Scope::DumpWaiting().
+  std::string DumpWaiting();
 
  private:
   static constexpr size_t kShards = 16;

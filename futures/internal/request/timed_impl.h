@@ -14,6 +14,7 @@
 #include "absl/time/time.h"
 #include "erelong/executors/internal/trampoline.h"
 #include "erelong/futures/internal/chain/cancellation.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/internal/request/timed.h"
 #include "erelong/timers/internal/driver.h"
 #include "erelong/timers/internal/timer_core.h"
@@ -38,8 +39,8 @@ TaskList Timed<Self, Base>::Schedule(TimerCore& timer, Nanos deadline) {
 template <typename Self, typename Base>
 [[gnu::always_inline]] inline void Timed<Self, Base>::Arm(TimerCore& timer,
                                                           Span span) {
-  if (span.empty() || !timer.TrySchedule(*this, span.end, this->rank_, /*ordered=*/span.fixed))
-      [[unlikely]] {
+  if (span.empty() || !timer.TrySchedule(*this, span.end, this->rank_,
+                                         /*ordered=*/span.fixed)) [[unlikely]] {
     ArmSlowly(timer, span);
   }
 }
@@ -175,6 +176,8 @@ void Timed<Self, Base>::Fire(absl::Status status) {
     status = absl::DeadlineExceededError(
         absl::StrCat("timed out after ", FormatLimit(limit_), " at ",
                      site_.file_name(), ":", site_.line()));
+  } else {
+    status = At(site_, std::move(status));
   }
   Cancellation cancellation(std::move(status), /*abandons=*/true);
   GiveUp(cancellation, substitute);

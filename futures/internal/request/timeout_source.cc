@@ -103,6 +103,8 @@ class Timeout final : public Timed<Timeout<Fallback>, Source> {
     return *Untag<Source>(work_.load(std::memory_order_relaxed));
   }
 
+  Source::Waiting waiting() const override { return {.awaited = &work()}; }
+
   void NoteDetached(int depth) override {
     Source::NoteDetached(depth);
     if (this->keeps_work_ && depth > 0) work().NoteDetached(depth - 1);
@@ -144,7 +146,10 @@ class Wait final : public Timed<Wait<Fallback>, Source> {
   Chain Start(TimerCore& timer, Span span) {
     // Listed before it can expire, and cancelled once it can.
     Request* request = CurrentRequest();
-    if (request != nullptr) member_.Enlist(*request, nullptr);
+    if (request != nullptr) {
+      member_.Describe(Role::kSleep);
+      member_.Enlist(*request, nullptr, Member::kProducer, this->site_);
+    }
     this->Arm(timer, span);
     if (request != nullptr) request->Reach(member_, *this);
     return Chain::Of(this);

@@ -141,6 +141,13 @@ uint32_t __tsan_atomic32_load(const uint32_t* at, Order order) {
 uint64_t __tsan_atomic64_load(const uint64_t* at, Order order) {
   return ForeignLoad(at, order);
 }
+// Those of a Hint, which order nothing and which only reports read.
+void __tsan_atomic8_store(uint8_t* at, uint8_t value, Order /*relaxed*/) {
+  *at = value;
+}
+void __tsan_atomic64_store(uint64_t* at, uint64_t value, Order /*relaxed*/) {
+  *at = value;
+}
 uint32_t __tsan_atomic32_fetch_add(uint32_t* at, uint32_t added, Order order) {
   return ForeignUpdate(at, order, [&](uint32_t old) { return old + added; });
 }

@@ -1,0 +1,36 @@
+// Behind Scope::DumpWaiting(): builds stacks from what the rosters list anyway.
+//
+// It copies the members of one run, a few at a time, and then links the copies.
+// It follows no pointer from one piece of work to another, since either may end
+// at any moment: sources' addresses serve only as the names of their chains.
+
+#ifndef ERELONG_FUTURES_INTERNAL_REQUEST_WAITING_H_
+#define ERELONG_FUTURES_INTERNAL_REQUEST_WAITING_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "erelong/futures/internal/request/async_stack.h"
+#include "erelong/futures/internal/request/roster.h"
+
+namespace erelong::internal {
+
+class WaitingStacks {
+ public:
+  // Adds the work of a scope's shard, which the caller keeps alive.
+  void AddRuns(Roster& shard);
+
+  std::string ToString() const;
+
+ private:
+  // A request is listed by each that it inherits from.
+  absl::flat_hash_set<const Roster*> seen_;
+  absl::flat_hash_map<std::vector<StackFrame>, int64_t> counts_;
+};
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_FUTURES_INTERNAL_REQUEST_WAITING_H_
