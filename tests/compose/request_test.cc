@@ -1,6 +1,8 @@
 // A request from its start to its end: what it holds, and for how long.
 
+#include <array>
 #include <functional>
+#include <iterator>
 #include <memory>
 #include <string>
 #include <tuple>
@@ -79,6 +81,53 @@ TEST_F(RequestTest, AValueThatIsShadowedIsFreedWhileTheInnerWorkGoesOn) {
   }).Detach();
   EXPECT_EQ(lease_.use_count(), 1);
   Finish(0, 0);
+}
+
+// Deeper than requests nest, so both kinds of tie are on the way.
+TEST_F(RequestTest, AScopeAndItsValuesReachThroughAnyNumberOfOthers) {
+  static constexpr std::array<ContextKey<int>, 20> kKeys;
+  std::function<void(int, int)> descend = [&](int level, int depth) {
+    if (level < depth) {
+      WithValue(kKeys[level], level, [&] { descend(level + 1, depth); }).Detach();
+      return;
+    }
+    for (int i = 0; i < depth; ++i) EXPECT_EQ(*kKeys[i].Get(), i);
+    Produce().Detach();
+  };
+  for (int depth = 0; depth < std::ssize(kKeys); ++depth) {
+    scope_.Run([&] { descend(0, depth); }).Detach();
+  }
+  scope_.Cancel();
+  EXPECT_EQ(Cancelled().size(), kKeys.size());
+  const Future<void> joined = scope_.Join();
+  for (int i = 0; i < std::ssize(kKeys); ++i) {
+    EXPECT_FALSE(joined.ready());
+    Finish(i, 0);
+  }
+  EXPECT_TRUE(joined.ready());
+}
+
+TEST_F(RequestTest, ADeadlineInsideAShieldIsStillShieldedAndJoined) {
+  const auto inner = [this] {
+    WithDeadline(Ms(5), [this] { return Produce(); }).Finally(Inline(), [](const absl::StatusOr<int>&) {});
+  };
+  scope_.Run([&] { return Shield(inner); }).Detach();
+  scope_.Cancel();
+  const Future<void> joined = scope_.Join();
+  EXPECT_THAT(Cancelled(), IsEmpty());
+  EXPECT_FALSE(joined.ready());
+  Finish(0, 0);
+  EXPECT_TRUE(joined.ready());
+}
+
+TEST_F(RequestTest, AValueAroundACallLastsUntilItEndsAndPassesACancelOn) {
+  Future<int> call = WithValue(kLease, lease_, [this] { return Produce(); });
+  call.Cancel();
+  EXPECT_THAT(Cancelled(), ElementsAre(0));
+  EXPECT_EQ(lease_.use_count(), 2);
+  Finish(0, 7);
+  EXPECT_EQ(lease_.use_count(), 1);
+  EXPECT_THAT(call, SucceedsWith(7));
 }
 
 TEST_F(RequestTest, WorkWithoutContextIsFreeOfTheRequest) {

@@ -74,6 +74,47 @@ SCENARIO(Request, CancelReachesAnHeirThatIsStarting, 2) {
   Require(scope.Join().ready());
 }
 
+SCENARIO(Request, AValueLeavesTheChainAsItsWorkEndsOrIsCancelled, 2) {
+  Scope scope;
+  Pending handed_over;
+  std::optional<Pending> work;
+  int values = 0;
+  Receiver receiver;
+  const auto start = [&] {
+    work.emplace();
+    Future<Value> future = work->Take();
+    Open(handed_over);
+    return future;
+  };
+  Concurrently(
+      [&] {
+        receiver.Receive(scope.Run([&] { return WithValue(kTracked, Tracked(values), start); }));
+      },
+      [&] {
+        Require(handed_over.Take().BlockingGet().ok());
+        scope.Cancel();
+        Open(*work);
+      });
+  Require(Holds(receiver.result(), 1) && values == 0 && scope.Join().ready());
+}
+
+SCENARIO(Request, CancelReachesADeadlineThatHidesItsParent, 2) {
+  ManualClock clock;
+  Scope scope;
+  Pending gate;
+  std::optional<Pending> work;
+  const auto start_heir = [&] {
+    WithDeadline(kLimit, [&] { work.emplace(); }).Detach();
+  };
+  WithTimer(clock.timer(), [&] {
+    return scope.Run([&] { return WithDeadline(2 * kLimit, [&] { After(gate, start_heir); }); });
+  }).Detach();
+  Concurrently([&] { Open(gate); }, [&] { scope.Cancel(); });
+  Require(!work || work->promise.cancelled());
+  work.reset();
+  Require(scope.Join().ready());
+}
+
 SCENARIO(Request, JoinWaitsForAnHeirAndItsValue, 2) {
   Scope scope;
   Pending first;

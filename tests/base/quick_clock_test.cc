@@ -1,0 +1,25 @@
+#include "erelong/base/quick_clock.h"
+
+#include "erelong/base/platform.h"
+#include "gtest/gtest.h"
+
+namespace erelong::internal {
+namespace {
+
+// Long enough for it to learn the processor's pace, and to renew that often.
+TEST(QuickClockTest, IsNeverBehindTheKernelAndNeverFarAheadOrBack) {
+  constexpr Nanos kMaxLead = 20'000;
+  const Nanos end = MonotonicNow() + 50'000'000;
+  Nanos previous = 0;
+  for (Nanos before = 0; before < end;) {
+    before = MonotonicNow();
+    const Nanos quick = quick_clock.Now();
+    ASSERT_GE(quick, before);
+    ASSERT_LE(quick, MonotonicNow() + kMaxLead);
+    ASSERT_GE(quick, previous);
+    previous = quick;
+  }
+}
+
+}  // namespace
+}  // namespace erelong::internal
