@@ -28,7 +28,7 @@ Nanos QuickClock::Renew() noexcept {
   const uint64_t cycles = anchor_.before - baseline_.after;
   if (cycles >= kMinBaseline) {
     const auto nanos = static_cast<uint64_t>(anchor_.time - baseline_.time);
-    // A thousandth too fast, which is more than the kernel slews by.
+    // A thousandth too fast, which is twice what NTP slews the clock by.
     rate_ = cycles > kMaxBaseline
                 ? 0
                 : ((nanos + nanos / 1024) << kRateBits) / cycles;

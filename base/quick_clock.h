@@ -1,9 +1,11 @@
 // The monotonic clock at less than half its cost, for the start of a limit.
 //
 // A thread that reads it often takes the time from the kernel about every ten
-// microseconds, and adds the processor's cycles in between. It errs only
-// forwards, by a fraction of a microsecond at most, so no limit ends early. On
-// one thread each reading is later than the last.
+// microseconds, and adds the processor's cycles in between. It is made to err
+// forwards, by a fraction of a microsecond, so that no limit ends early. Cores
+// whose counters disagree could put it off by those ten microseconds at most,
+// which is less than the timer takes to wake. On one thread each reading is
+// later than the last.
 
 #ifndef ERELONG_BASE_QUICK_CLOCK_H_
 #define ERELONG_BASE_QUICK_CLOCK_H_

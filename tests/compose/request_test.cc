@@ -88,7 +88,9 @@ TEST_F(RequestTest, AScopeAndItsValuesReachThroughAnyNumberOfOthers) {
   static constexpr std::array<ContextKey<int>, 20> kKeys;
   std::function<void(int, int)> descend = [&](int level, int depth) {
     if (level < depth) {
-      WithValue(kKeys[level], level, [&] { descend(level + 1, depth); }).Detach();
+      WithValue(kKeys[level], level, [&] {
+        descend(level + 1, depth);
+      }).Detach();
       return;
     }
     for (int i = 0; i < depth; ++i) EXPECT_EQ(*kKeys[i].Get(), i);
@@ -109,7 +111,9 @@ TEST_F(RequestTest, AScopeAndItsValuesReachThroughAnyNumberOfOthers) {
 
 TEST_F(RequestTest, ADeadlineInsideAShieldIsStillShieldedAndJoined) {
   const auto inner = [this] {
-    WithDeadline(Ms(5), [this] { return Produce(); }).Finally(Inline(), [](const absl::StatusOr<int>&) {});
+    WithDeadline(Ms(5), [this] {
+      return Produce();
+    }).Finally(Inline(), [](const absl::StatusOr<int>&) {});
   };
   scope_.Run([&] { return Shield(inner); }).Detach();
   scope_.Cancel();
@@ -372,6 +376,16 @@ TEST_F(RequestTest, KeepUntilEndedHoldsItsObjectForAbandonedWorkOnly) {
   Finish(1, 0);
   EXPECT_EQ(lease_.use_count(), 1);
   Finish(0, 0);
+}
+
+TEST_F(RequestTest, KeepUntilEndedWaitsForAShieldInsideAValue) {
+  const auto stubborn = [] { return Stubborn(Ms(10)); };
+  const Future<void> late = KeepUntilEnded(
+      lease_, [&] { return Within(WithValue(kId, 1, stubborn), Ms(1)); });
+  EXPECT_THAT(late, FailsWith(kDeadlineExceeded));
+  EXPECT_EQ(lease_.use_count(), 2);
+  simulation_.Advance(Ms(10));
+  EXPECT_EQ(lease_.use_count(), 1);
 }
 
 TEST_F(RequestTest, AFunctionIsToldThatItsDeadlineHasPassedBeforeItReturns) {

@@ -16,6 +16,8 @@ DeadlineRequest::Options::Options(TimeLimit limit,
   if (enclosing == kNever && NeverEnds(limit)) return;
   timer = &CurrentTimer();
   span = BeginLimit(limit, *timer);
+  // A start that is a moment late would take the enclosing deadline for past.
+  if (enclosing <= span.start) span.start = timer->Now();
   // The deadline that its work sees may have passed long ago.
   span.end = std::min(enclosing, EndOf(limit, span.start));
   span.start = std::min(span.start, span.end);

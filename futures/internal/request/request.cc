@@ -179,11 +179,18 @@ Chain Request::Start(Chain work) {
   return Chain::Of(this);
 }
 
+// These leave before they publish, and stay listed while cancelled work runs.
+inline bool Request::StandsInForCall(const Member& member, const Source& work) {
+  if (member.source != &work) return false;
+  if (!member.nested()) return work.kind() == Kind::kCoroutine;
+  return !member.shielded() &&
+         !static_cast<const Request&>(work).encloses_heirs_;
+}
+
 Chain Request::StartUnlinked(Chain work) {
   if (work.immediate() || work.ends_in_stage()) return Request::Start(work);
   lock_.lock();
-  const Member& newest = members_.back();
-  if (newest.source != work.source() || !newest.works()) {
+  if (!StandsInForCall(members_.back(), *work.source())) {
     lock_.unlock();
     return Request::Start(work);
   }

@@ -125,8 +125,8 @@ class Request : public Source, public Roster {
   // Takes charge of the function's future, and returns the request's.
   virtual Chain Start(Chain work);
   // In place of Start(), for a request that only adds values, and whose
-  // function needs no destruction. If the future is that of its own work, which
-  // keeps it alive, it stays out of the chain.
+  // function needs no destruction. If the future is that of a coroutine or a
+  // request inside it, which keeps it alive, it stays out of the chain.
   Chain StartUnlinked(Chain work);
 
  protected:
@@ -193,6 +193,7 @@ class Request : public Source, public Roster {
   bool NeedsNothingOf(const Request& ancestor) const;
   void InheritFrom(Request& parent);
 
+  static bool StandsInForCall(const Member& member, const Source& work);
   bool CanNestIn(const Request& host) const;
   void TieToWhatIsVisible(Request& parent);
   void LeaveEachTie() noexcept;

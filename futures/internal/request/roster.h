@@ -118,7 +118,7 @@ class Member : public ListNode {
   bool is_heir() const { return kind() >= kHeir; }
   bool unstarted() const { return kind() == kUnstarted; }
   bool shielded() const { return kind() == kShieldedHeir; }
-  bool works() const { return works_; }
+
   bool nested() const { return works_ && is_heir(); }
   bool cancelled() const { return source != nullptr && source->cancelled(); }
 

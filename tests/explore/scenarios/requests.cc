@@ -77,21 +77,25 @@ SCENARIO(Request, CancelReachesAnHeirThatIsStarting, 2) {
 SCENARIO(Request, AValueLeavesTheChainAsItsWorkEndsOrIsCancelled, 2) {
   Scope scope;
   Pending handed_over;
+  Future<Value> started = handed_over.Take();
   std::optional<Pending> work;
   int values = 0;
   Receiver receiver;
   const auto start = [&] {
-    work.emplace();
-    Future<Value> future = work->Take();
-    Open(handed_over);
-    return future;
+    return WithValue(kNumber, 1, [&] {
+      work.emplace();
+      Future<Value> future = work->Take();
+      Open(handed_over);
+      return future;
+    });
   };
   Concurrently(
       [&] {
-        receiver.Receive(scope.Run([&] { return WithValue(kTracked, Tracked(values), start); }));
+        receiver.Receive(scope.Run(
+            [&] { return WithValue(kTracked, Tracked(values), start); }));
       },
       [&] {
-        Require(handed_over.Take().BlockingGet().ok());
+        Require(started.BlockingGet().ok());
         scope.Cancel();
         Open(*work);
       });
@@ -107,7 +111,9 @@ SCENARIO(Request, CancelReachesADeadlineThatHidesItsParent, 2) {
     WithDeadline(kLimit, [&] { work.emplace(); }).Detach();
   };
   WithTimer(clock.timer(), [&] {
-    return scope.Run([&] { return WithDeadline(2 * kLimit, [&] { After(gate, start_heir); }); });
+    return scope.Run([&] {
+      return WithDeadline(2 * kLimit, [&] { After(gate, start_heir); });
+    });
   }).Detach();
   Concurrently([&] { Open(gate); }, [&] { scope.Cancel(); });
   Require(!work || work->promise.cancelled());
