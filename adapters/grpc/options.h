@@ -1,4 +1,4 @@
-// The options of CallUnary() and ServeUnary().
+// The options of gRPC calls and of their handlers, unary or streaming.
 
 #ifndef ERELONG_ADAPTERS_GRPC_OPTIONS_H_
 #define ERELONG_ADAPTERS_GRPC_OPTIONS_H_
@@ -19,8 +19,8 @@ namespace erelong {
 struct GrpcCallOptions {
   // The call fails with kInvalidArgument if gRPC forbids a key or a value.
   std::vector<std::pair<std::string, std::string>> metadata = {};
-  // Sets anything else, such as credentials or wait-for-ready. CallUnary() runs
-  // it before it returns.
+  // Sets anything else, such as credentials or wait-for-ready. It runs before
+  // the call starts, on the caller's thread.
   std::function<void(grpc::ClientContext&)> configure = nullptr;
 };
 

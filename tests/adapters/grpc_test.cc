@@ -32,6 +32,7 @@
 #include "grpcpp/grpcpp.h"
 #include "gtest/gtest.h"
 #include "tests/adapters/echo.grpc.pb.h"
+#include "tests/adapters/grpc_support.h"
 
 namespace erelong {
 namespace {
@@ -41,14 +42,7 @@ using ::echo::Echo;
 using ::echo::Reply;
 using ::echo::Request;
 
-template <typename Message>
-Message With(const std::string& text) {
-  Message message;
-  message.set_text(text);
-  return message;
-}
-
-// A server on loopback, and a channel to it.
+// A server of unary calls, and its client.
 class Hop final : private Echo::CallbackService {
  public:
   using Handler = std::function<Future<Reply>(const Request&,
@@ -58,37 +52,22 @@ class Hop final : private Echo::CallbackService {
                GrpcServeOptions options = {})
       : handler_(std::move(handler)),
         executor_(std::move(executor)),
-        options_(options) {
-    int port = 0;
-    server_ = grpc::ServerBuilder()
-                  .AddListeningPort("127.0.0.1:0",
-                                    grpc::InsecureServerCredentials(), &port)
-                  .RegisterService(this)
-                  .BuildAndStart();
-    grpc::ChannelArguments direct;
-    direct.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    stub_ = Echo::NewStub(
-        grpc::CreateCustomChannel(absl::StrCat("ipv4:127.0.0.1:", port),
-                                  grpc::InsecureChannelCredentials(), direct));
-  }
+        options_(options) {}
 
-  // Waits for every handler, so a call that is never finished hangs its test.
-  ~Hop() override { server_->Shutdown(); }
-
-  void StopNow() { server_->Shutdown(std::chrono::system_clock::now()); }
+  void StopNow() { loopback_.StopNow(); }
 
   Future<Reply> Call(const std::string& text = "",
                      std::shared_ptr<grpc::ClientContext> context = nullptr) {
-    return CallUnary(stub_->async(), &Echo::Stub::async::Say,
+    return CallUnary(stub().async(), &Echo::Stub::async::Say,
                      With<Request>(text), std::move(context));
   }
 
   Future<Reply> Call(const GrpcCallOptions& options) {
-    return CallUnary(stub_->async(), &Echo::Stub::async::Say, Request(),
+    return CallUnary(stub().async(), &Echo::Stub::async::Say, Request(),
                      options);
   }
 
-  Echo::Stub& stub() { return *stub_; }
+  Echo::Stub& stub() { return loopback_.stub(); }
 
   // The handler of a server that passes its calls to this one.
   Handler Proxy() {
@@ -108,19 +87,7 @@ class Hop final : private Echo::CallbackService {
   const Handler handler_;
   const Executor executor_;
   const GrpcServeOptions options_;
-  std::unique_ptr<grpc::Server> server_;
-  std::unique_ptr<Echo::Stub> stub_;
-};
-
-// A value that a server hands to the test.
-template <typename T>
-class Mailbox {
- public:
-  void Put(T value) const { ends_.first.Set(std::move(value)); }
-  T Take() { return *ends_.second.BlockingGet(); }
-
- private:
-  std::pair<Promise<T>, Future<T>> ends_ = MakePromise<T>();
+  Loopback loopback_{*this};
 };
 
 // A handler that answers only when it is cancelled.

@@ -81,7 +81,7 @@ GrpcCall::~GrpcCall() {
   releaser->Execute([context = std::move(context_)] {}).IgnoreError();
 }
 
-absl::Status GrpcCall::Admit(const GrpcCallOptions& options) {
+absl::Status GrpcCall::SetUp(const GrpcCallOptions& options) {
   context_ = std::make_shared<grpc::ClientContext>();
   for (const auto& [key, value] : options.metadata) {
     if (absl::Status bad = CheckMetadata(key, value); !bad.ok()) return bad;
@@ -91,13 +91,13 @@ absl::Status GrpcCall::Admit(const GrpcCallOptions& options) {
   return ApplyDeadline();
 }
 
-absl::Status GrpcCall::Admit(std::shared_ptr<grpc::ClientContext> context) {
-  if (context == nullptr) return Admit(GrpcCallOptions());
+absl::Status GrpcCall::SetUp(std::shared_ptr<grpc::ClientContext> context) {
+  if (context == nullptr) return SetUp(GrpcCallOptions());
   context_ = std::move(context);
   claimed_ = Claims::Get().TryAdd(*context_);
   if (!claimed_) {
     return absl::InvalidArgumentError(
-        "CallUnary() got a grpc::ClientContext that another call has used; "
+        "a gRPC call got a grpc::ClientContext that another call has used; "
         "pass GrpcCallOptions, or make a new context for each attempt");
   }
   return ApplyDeadline();

@@ -21,10 +21,14 @@ class GrpcCall {
   GrpcCall& operator=(const GrpcCall&) = delete;
   ~GrpcCall();
 
-  // Each gives the call a context with the current deadline, or returns why it
-  // must not start.
-  absl::Status Admit(const GrpcCallOptions& options);
-  absl::Status Admit(std::shared_ptr<grpc::ClientContext> context);
+  // Gives the call a context with the current deadline, or returns why it must
+  // not start. `setup` is GrpcCallOptions or the caller's context.
+  template <typename Setup>
+  absl::Status Admit(const void* stub, Setup&& setup) {
+    if (stub != nullptr) return SetUp(std::forward<Setup>(setup));
+    return absl::InvalidArgumentError(
+        "a gRPC call got a null stub, as async() of a mock stub is");
+  }
 
   grpc::ClientContext* context() const { return context_.get(); }
 
@@ -33,6 +37,8 @@ class GrpcCall {
   void EndClaim();
 
  private:
+  absl::Status SetUp(const GrpcCallOptions& options);
+  absl::Status SetUp(std::shared_ptr<grpc::ClientContext> context);
   absl::Status ApplyDeadline();
 
   std::shared_ptr<grpc::ClientContext> context_;
@@ -60,13 +66,9 @@ template <typename Stub, typename Request, typename Response, typename Setup>
 Future<Response> StartUnaryCall(Stub* stub,
                                 GrpcUnaryMethod<Stub, Request, Response> method,
                                 Request request, Setup&& setup) {
-  if (stub == nullptr) {
-    return Failed<Response>(absl::InvalidArgumentError(
-        "CallUnary() got a null stub, as async() of a mock stub is"));
-  }
   const auto call =
       std::make_shared<GrpcUnaryCall<Request, Response>>(std::move(request));
-  if (absl::Status refusal = call->Admit(std::forward<Setup>(setup));
+  if (absl::Status refusal = call->Admit(stub, std::forward<Setup>(setup));
       !refusal.ok()) {
     return Failed<Response>(std::move(refusal));
   }
