@@ -17,6 +17,7 @@
 #include "erelong/adapters/grpc/streaming_client.h"
 #include "erelong/adapters/grpc/streaming_server.h"
 #include "erelong/executors/thread_pool.h"
+#include "erelong/futures/borrow.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/scope.h"
 #include "erelong/futures/sync/event.h"
@@ -393,25 +394,24 @@ TEST(GrpcStreamingTest, DroppingAStreamThatWasNeverReadCancelsTheHandler) {
   Await(closed);
 }
 
-// 1,000 messages are 256 MiB, and gRPC's windows are a few MiB.
-constexpr size_t kLarge = 256 * 1024;
-constexpr int kMostAhead = 250;
+// Makes round trips, which gives what is not held back the time to go wrong.
+void LetOtherCallsRun(int trips) {
+  Peer peer(Repeat);
+  for (int trip = 0; trip < trips; ++trip) {
+    ASSERT_EQ(EndOf(peer.StartDownload()), absl::OkStatus());
+  }
+}
 
-// Reads one message for each round trip to `peer`, which gives a writer that
-// nothing holds back the time to run away.
+// One message is as large as the window of a Loopback.
+constexpr size_t kLarge = 64 * 1024;
+constexpr int kMostAhead = 20;
+
 void ExpectFlatBacklog(Stream<Reply> messages,
                        const std::atomic<int>& produced) {
-  Peer peer(Repeat);
-  for (int consumed = 0; consumed < 20; ++consumed) {
+  for (int consumed = 1; consumed <= 100; ++consumed) {
     ASSERT_EQ(NextText(messages).size(), kLarge);
-    for (int trip = 0; trip < 50; ++trip) {
-      ASSERT_EQ(EndOf(peer.StartDownload()), absl::OkStatus());
-    }
-    ASSERT_LT(produced - consumed, kMostAhead);
-  }
-  // It was held back, and has not stopped.
-  for (int more = 0; more < kMostAhead; ++more) {
-    ASSERT_EQ(NextText(messages).size(), kLarge);
+    if (consumed % 50 == 1) LetOtherCallsRun(50);
+    ASSERT_LE(produced - consumed, kMostAhead);
   }
 }
 
@@ -461,51 +461,78 @@ TEST(GrpcStreamingTest, RequestsThatOutliveTheirCallFail) {
   EXPECT_EQ(EndOf(Repeat(received.Take())).code(), StatusCode::kCancelled);
 }
 
-// Its generator uses its captures, the request and the context after the call
-// was cancelled.
+// It uses its captures, the request and the context after the call was
+// cancelled: in a generator, or in an operator's function.
 struct LateReader final : Echo::CallbackService {
   grpc::ServerWriteReactor<Reply>* Download(
       grpc::CallbackServerContext* context, const Request* request) override {
-    return ServeServerStreaming(
-        Inline(), context,
-        [this, context, request,
-         own = std::string(99, 'c')]() -> Stream<Reply> {
-          context->AddInitialMetadata("shard", "7");
-          co_yield Reply();
-          waiting.Set();
-          (co_await FailAfter(Deadline::Never())).IgnoreError();
-          cancelled.Set();
-          (co_await Shield([this] { return go_on.Wait(); })).IgnoreError();
-          seen.Put(absl::StrCat(request->text(), own.substr(98),
-                                context->IsCancelled()));
-        });
+    const auto read_late = [this, context, request](int) -> Future<Reply> {
+      waiting.Set();
+      (co_await FailAfter(Deadline::Never())).IgnoreError();
+      cancelled.Set();
+      (co_await Shield([this] { return go_on.Wait(); })).IgnoreError();
+      seen.Put(absl::StrCat(request->text(), context->IsCancelled()));
+      co_return Reply();
+    };
+    if (in_operator) {
+      return ServeServerStreaming(Inline(), context, [read_late] {
+        return StreamOf(std::vector{0})
+            .Map(Inline(), BorrowingIf(false, read_late));
+      });
+    }
+    return ServeServerStreaming(Inline(), context,
+                                [read_late]() -> Stream<Reply> {
+                                  co_yield co_await Try(read_late(0));
+                                });
   }
 
+  bool in_operator = false;
   Event waiting;
   Event cancelled;
   Event go_on;
   Mailbox<std::string> seen;
 };
 
-TEST(GrpcStreamingTest, AGeneratorKeepsItsCallAndAContextServesOneCall) {
-  LateReader service;
-  Loopback loopback(service);
+TEST(GrpcStreamingTest, ACancelledCallKeepsItsRequestForWorkThatStillRuns) {
+  for (const bool in_operator : {false, true}) {
+    LateReader service;
+    service.in_operator = in_operator;
+    Loopback loopback(service);
+    const std::string text(99, 'r');
+    Stream<Reply> replies =
+        CallServerStreaming(loopback.stub().async(),
+                            &Echo::Stub::async::Download, With<Request>(text));
+    Await(service.waiting);
+    replies = {};
+    Await(service.cancelled);
+    LetOtherCallsRun(10);
+    service.go_on.Set();
+    EXPECT_EQ(service.seen.Take(), text + "1");
+  }
+}
+
+TEST(GrpcStreamingTest, TheEndDoesNotWaitForWorkThatATimeoutAbandoned) {
+  Promise<void> abandoned;
+  Peer peer([&](Stream<Request>) -> Stream<Reply> {
+    auto [promise, future] = MakePromise<void>();
+    abandoned = std::move(promise);
+    co_await Try(WithinOr(std::move(future), absl::ZeroDuration()));
+    co_yield With<Reply>("fallback");
+  });
+  EXPECT_EQ(TextOf(Join(peer.StartDownload())), "fallback");
+  EXPECT_TRUE(abandoned.cancelled());
+}
+
+TEST(GrpcStreamingTest, AContextShowsTheServersMetadataAndServesOneCall) {
+  Peer peer(Repeat);
   const auto context = std::make_shared<grpc::ClientContext>();
-  const std::string text(99, 'r');
   const auto call = [&] {
-    return CallServerStreaming(loopback.stub().async(),
-                               &Echo::Stub::async::Download,
-                               With<Request>(text), context);
+    return TextOf(CallClientStreaming(peer.stub(), &Echo::Stub::async::Upload,
+                                      Numbers<Request>(2), context));
   };
-  Stream<Reply> replies = call();
-  EXPECT_EQ(EndOf(call()).code(), StatusCode::kInvalidArgument);
-  EXPECT_EQ(NextText(replies), "");
-  Await(service.waiting);
-  EXPECT_EQ(replies.Close().BlockingGet(), absl::OkStatus());
-  EXPECT_EQ(context->GetServerInitialMetadata().count("shard"), 1U);
-  Await(service.cancelled);
-  service.go_on.Set();
-  EXPECT_EQ(service.seen.Take(), text + "c1");
+  EXPECT_EQ(call(), "0 1");
+  EXPECT_EQ(context->GetServerInitialMetadata().count("erelong-answered"), 1U);
+  EXPECT_THAT(call(), HasSubstr("that another call has used"));
 }
 
 // A server of plain gRPC, whose metadata does not mean that it has answered.

@@ -22,7 +22,8 @@ Message With(const std::string& text) {
   return message;
 }
 
-// A server on loopback, and a channel to it.
+// A server on loopback, and a channel to it. Their windows stay at 64 KiB,
+// where by default gRPC widens them as it measures the connection.
 class Loopback {
  public:
   explicit Loopback(grpc::Service& service) {
@@ -30,10 +31,12 @@ class Loopback {
     server_ = grpc::ServerBuilder()
                   .AddListeningPort("127.0.0.1:0",
                                     grpc::InsecureServerCredentials(), &port)
+                  .AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0)
                   .RegisterService(&service)
                   .BuildAndStart();
     grpc::ChannelArguments direct;
     direct.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    direct.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     stub_ = echo::Echo::NewStub(
         grpc::CreateCustomChannel(absl::StrCat("ipv4:127.0.0.1:", port),
                                   grpc::InsecureChannelCredentials(), direct));

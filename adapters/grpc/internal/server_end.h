@@ -3,6 +3,7 @@
 #ifndef ERELONG_ADAPTERS_GRPC_INTERNAL_SERVER_END_H_
 #define ERELONG_ADAPTERS_GRPC_INTERNAL_SERVER_END_H_
 
+#include <atomic>
 #include <memory>
 #include <source_location>
 #include <type_traits>
@@ -31,7 +32,7 @@ class GrpcServerEnd : public GrpcCallEnd {
 
  protected:
   void OnReadsEnded(const absl::Status& status) final;
-  void OnWriteFailed() final {}
+  void OnWriteFailed() final { write_failed_ = true; }
   void OnConsumerLeft() final { EndReading(GrpcCallEnded()); }
 
   GrpcHandlerRun run_;
@@ -39,7 +40,11 @@ class GrpcServerEnd : public GrpcCallEnd {
   grpc::Status outcome_;
 
  private:
+  bool CallerIsGone() const;
+
   const grpc::CallbackServerContext& context_;
+  // A write may fail before the context shows the cancellation.
+  std::atomic<bool> write_failed_ = false;
 };
 
 template <typename Reactor>
