@@ -1,5 +1,6 @@
 // An HTTP gateway. It forwards each GET to a backend under a timeout, and holds
-// no thread while it waits. /metrics and /pending show what it is doing.
+// no thread while it waits. /metrics, /pending and /waiting show what it is
+// doing.
 
 #include <array>
 #include <atomic>

@@ -73,6 +73,11 @@ class Server {
     }
   }
 
+  Future<Response> Answer(Request request, EventLoop& loop) {
+    if (request.target != "/waiting") return handler_(std::move(request), loop);
+    return erelong::Ready(Response{200, work_.DumpWaiting()});
+  }
+
   Future<void> Converse(tcp::socket socket, EventLoop& loop) {
     co_await erelong::SwitchTo(loop.executor);
     const auto connection =
@@ -84,7 +89,7 @@ class Server {
       if (request.ok()) {
         keep_alive = request->keep_alive;
         absl::StatusOr<Response> answer = co_await erelong::Race(
-            handler_(*std::move(request), loop), FailOnHangUp(connection));
+            Answer(*std::move(request), loop), FailOnHangUp(connection));
         if (answer.ok()) response = *std::move(answer);
       } else {
         keep_alive = false;

@@ -24,7 +24,8 @@ absl::StatusOr<boost::asio::ip::tcp::endpoint> ParseEndpoint(
     std::string_view address, int port);
 
 // Prints where it listens, and serves until SIGTERM or SIGINT. It then takes no
-// more requests, and gives those in flight --grace to finish.
+// more requests, and gives those in flight --grace to finish. It answers
+// /waiting itself, with the stacks of all its work.
 absl::Status Serve(EventLoops& loops, const Handler& handler);
 
 }  // namespace gateway

@@ -246,6 +246,10 @@ TEST(GatewayTest, HoldsManyRequestsOnAFewThreads) {
   EXPECT_THAT(gateway.Get("/metrics").Read(),
               HasSubstr("\ngateway_in_flight 300\n"));
   EXPECT_THAT(gateway.Get("/pending").Read(), HasSubstr("gateway.cc"));
+  EXPECT_THAT(
+      gateway.Get("/waiting").Read(),
+      AllOf(HasSubstr("text/plain"),
+            HasSubstr("coroutine at examples/gateway/backend_client.cc:")));
   for (int i = 0; i < kRequests; ++i)
     calls[i].Answer(200, absl::StrCat("<", i, ">"));
   for (int i = 0; i < kRequests; ++i) {
