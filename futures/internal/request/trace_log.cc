@@ -74,7 +74,9 @@ void TraceLog::Start(Step step, const Executor& executor) noexcept {
   Record& record = records_[step];
   record.running_thread = thread;
   record.started = now;
-  record.executor = &*executors_.emplace(name).first;
+  auto known = executors_.find(name);
+  if (known == executors_.end()) known = executors_.emplace(name).first;
+  record.executor = &*known;
   record.interrupted = std::exchange(running, {this, step});
 }
 

@@ -7,12 +7,13 @@
 
 #include <cstddef>
 #include <deque>
+#include <functional>
+#include <map>
+#include <set>
 #include <source_location>
 #include <string>
 #include <vector>
 
-#include "absl/container/btree_map.h"
-#include "absl/container/node_hash_set.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/executors/executor.h"
@@ -64,10 +65,10 @@ class TraceLog final : public StageRecorder {
   mutable SpinLock lock_;  // Guards the rest.
   std::deque<Record> records_;
   size_t dropped_ = 0;
-  absl::node_hash_set<std::string> executors_;
+  std::set<std::string, std::less<>> executors_;
   // The latest step of the waiter at each address. A tree, since a table would
   // rehash under the lock.
-  absl::btree_map<const Continuation*, Step> latest_;
+  std::map<const Continuation*, Step> latest_;
 };
 
 }  // namespace erelong::internal

@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -97,7 +98,7 @@ void Scan(Roster& roster, absl::FunctionRef<void(const Work&)> on_work,
 // Adds the work of `request`, the newest first, with its call as the newest.
 // A run lists all its heirs but those that are nested in others.
 void Collect(Request& request, bool is_run,
-             absl::flat_hash_set<const Roster*>& seen, std::vector<Work>& all) {
+             std::unordered_set<const Roster*>& seen, std::vector<Work>& all) {
   if (!seen.insert(&request).second) return;
   const auto first = static_cast<ptrdiff_t>(all.size());
   bool has_call = false;
@@ -201,9 +202,9 @@ class Linker {
   }
 
   const std::span<Work> all_;
-  absl::flat_hash_map<const Source*, Work*> chains_;  // The last of each.
-  absl::flat_hash_map<uint32_t, Work*> open_makers_;
-  absl::flat_hash_map<uint32_t, std::vector<Work*>> open_by_maker_;
+  std::unordered_map<const Source*, Work*> chains_;  // The last of each.
+  std::unordered_map<uint32_t, Work*> open_makers_;
+  std::unordered_map<uint32_t, std::vector<Work*>> open_by_maker_;
 };
 
 std::string Plural(int64_t count, std::string_view noun) {

@@ -9,10 +9,11 @@
 
 #include <cstdint>
 #include <string>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "absl/hash/hash.h"
 #include "erelong/futures/internal/request/async_stack.h"
 #include "erelong/futures/internal/request/roster.h"
 
@@ -26,9 +27,11 @@ class WaitingStacks {
   std::string ToString() const;
 
  private:
+  using Stack = std::vector<StackFrame>;
+
   // A request is listed by each that it inherits from.
-  absl::flat_hash_set<const Roster*> seen_;
-  absl::flat_hash_map<std::vector<StackFrame>, int64_t> counts_;
+  std::unordered_set<const Roster*> seen_;
+  std::unordered_map<Stack, int64_t, absl::Hash<Stack>> counts_;
 };
 
 }  // namespace erelong::internal
