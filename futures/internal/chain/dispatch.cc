@@ -202,10 +202,12 @@ class EnlistedDispatch final : public Dispatch {
       member_.Describe(role);
       member_.Enlist(*frame.request, &source, kind, route.site);
       if (!route.inert) {
-        recording_.Begin(member_, {.role = role,
-                                   .site = route.site,
-                                   .waiter = target,
-                                   .awaited = chain});
+        recording_.Begin(frame.request, [&] {
+          return StageRecorder::Wait{.role = role,
+                                     .site = route.site,
+                                     .waiter = target,
+                                     .awaited = chain};
+        });
       }
     }
   }

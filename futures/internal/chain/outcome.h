@@ -99,7 +99,7 @@ class Outcome {
 
   // The value that a constructor of T makes of `from`.
   template <typename T, typename... From>
-  static Outcome Make(From&&... from) {
+  [[gnu::always_inline]] static Outcome Make(From&&... from) {
     if constexpr (Packed<T>) {
       return Of<T>(T(std::forward<From>(from)...));
     } else {

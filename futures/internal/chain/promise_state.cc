@@ -41,11 +41,13 @@ class EnlistedPromise final : public PromiseState {
   void Enlist(Request& request, std::source_location site) {
     member_.Describe(Role::kPromise);
     member_.Enlist(request, this, Member::kProducer, site);
-    recording_.Begin(member_, {.role = Role::kPromise, .site = site});
+    recording_.Begin(&request, [site] {
+      return StageRecorder::Wait{.role = Role::kPromise, .site = site};
+    });
   }
 
   // As Member::Leave().
-  bool Leave() {
+  [[gnu::always_inline]] bool Leave() {
     recording_.End(member_);
     return member_.Leave();
   }

@@ -97,7 +97,9 @@ class Source : public Link {
   virtual Waiting waiting() const { return {}; }
 
   // Relaxed, by invariant 3.
-  void AddRef() { counts_.fetch_add(kReference, std::memory_order_relaxed); }
+  void AddRef(uint32_t count = 1) {
+    counts_.fetch_add(count * kReference, std::memory_order_relaxed);
+  }
 
   // Acq_rel: every holder's use comes before the deletion. By invariant 3, the
   // last holder needs no write.

@@ -99,14 +99,16 @@ void Coroutine::Exit() {
   thread_state.context = interrupted_;
 }
 
-void Coroutine::Suspend(Chain chain) {
+[[gnu::always_inline]] inline void Coroutine::Suspend(Chain chain) {
   Exit();
   awaited_source_.set(chain.empty() ? nullptr : chain.source());
   member_.progress.set(Progress::kWaiting);
-  recording_.Begin(member_, {.role = Role::kCoroutine,
-                             .site = wait_site_.get(),
-                             .waiter = this,
-                             .awaited = chain});
+  recording_.Begin(frame_.request, [&] {
+    return StageRecorder::Wait{.role = Role::kCoroutine,
+                               .site = wait_site_.get(),
+                               .waiter = this,
+                               .awaited = chain};
+  });
 }
 
 void Coroutine::ChooseExecutor() {
@@ -118,13 +120,15 @@ bool Coroutine::Await(Chain chain, Outcome& outcome, bool ends_on_failure,
   awaited_ = &outcome;
   ends_on_failure_ = ends_on_failure;
   wait_site_.set(site);
-  if (!chain.ready()) {
-    ChooseExecutor();
-    Suspend(chain);
-    Follow(chain.source());
-    chain.Attach(this);
-    return true;
-  }
+  if (chain.ready()) return TakeReady(chain);
+  ChooseExecutor();
+  Suspend(chain);
+  Follow(chain.source());
+  chain.Attach(this);
+  return true;
+}
+
+[[gnu::noinline]] bool Coroutine::TakeReady(Chain chain) noexcept {
   Flow flow = chain.Linked().TakeFlow();
   if (Receive(flow, /*waited=*/false) && !BorrowersHaveEnded()) return true;
   if (step_ == Step::kResume) return false;

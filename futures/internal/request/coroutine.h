@@ -108,6 +108,8 @@ class Coroutine final : public Source,
   void Schedule();
   void Proceed(bool whole_task);
 
+  // Await(), for a chain that needs no wait.
+  bool TakeReady(Chain chain) noexcept;
   // Takes what a wait gave. True if it may have left work behind.
   bool Receive(Flow& flow, bool waited);
   void Deliver(Outcome outcome, bool ignores_cancellation);

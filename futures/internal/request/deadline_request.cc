@@ -23,7 +23,7 @@ DeadlineRequest::Options::Options(TimeLimit limit,
   span.start = std::min(span.start, span.end);
 }
 
-Chain DeadlineRequest::Start(Chain work) {
+[[gnu::flatten]] Chain DeadlineRequest::Start(Chain work) {
   if (work.immediate()) {
     Decided();
     return Request::Start(work);

@@ -67,7 +67,10 @@ class DeadlineRequest : public Timed<DeadlineRequest, Request> {
   bool has_work() const { return true; }
   NoFallback fallback() const { return {}; }
   void StopWorkToo(Cancellation& cancellation) { StopWork(cancellation); }
-  void DropWork(Flow& flow) { TakeWork(flow, /*notes=*/0); }
+  void DropWork(Flow& flow) {
+    Outlive();
+    TakeWork(flow, /*notes=*/0);
+  }
 
   Continuation* Waiter(Nanos& deadline) noexcept override;
   Continuation* StepAside(Flow& flow, KeptFunctions& kept) noexcept override;

@@ -53,6 +53,7 @@ void JoiningRequest::Drained(bool /*idle*/, bool empty) noexcept {
 
 Chain KeepingRequest::Start(Chain work) {
   if (!work.immediate()) return Request::Start(work);
+  Outlive();
   if (Begin()) Done();
   Release();
   return work;

@@ -26,7 +26,7 @@ class Lender : public Roster {
     loan.borrows = borrows;
     loan.spared = CurrentFrame()->spared;
     const std::lock_guard lock(lock_);
-    AddLocked(loan, kind, /*works=*/true, /*first=*/borrows);
+    AddLocked(loan, kind, /*first=*/borrows);
     // Relaxed: the first loan is made by the coroutine itself.
     lent_.store(true, std::memory_order_relaxed);
     if (borrows) borrowers_.fetch_add(1, std::memory_order_relaxed);

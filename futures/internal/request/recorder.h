@@ -46,12 +46,16 @@ class StageRecorder {
   ~StageRecorder() = default;
 };
 
-// One step, if its request is traced. Each method takes that request's member.
+// One step, if its request is traced. The later methods take that request's
+// member.
 class Recording {
  public:
-  void Begin(const Member& member, StageRecorder::Wait wait) {
-    if (member.roster() == nullptr) return;
-    if (StageRecorder* recorder = RecorderOf(member)) [[unlikely]] {
+  // `request` may be null.
+  template <typename Describe>
+  void Begin(const Request* request, Describe describe) {
+    if (request == nullptr) return;
+    if (StageRecorder* recorder = request->recorder()) [[unlikely]] {
+      StageRecorder::Wait wait = describe();
       wait.previous = step_;
       step_ = recorder->Begin(wait);
     }

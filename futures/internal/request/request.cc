@@ -87,7 +87,9 @@ bool Request::NeedsNothingOf(const Request& ancestor) const {
   ++tie_count_;
   tie.source = this;
   if (nested) nesting_ = ancestor.nesting_ + 1;
-  ancestor.Add(tie, shielded ? Member::kShieldedHeir : Member::kHeir, nested);
+  using enum Member::Kind;
+  ancestor.Add(tie, nested ? (shielded ? kShieldedNested : kNested)
+                           : (shielded ? kShieldedHeir : kHeir));
   if (!shielded && ancestor.stopped()) [[unlikely]] {
     InheritStop(ancestor);
   }
@@ -196,13 +198,17 @@ Chain Request::StartUnlinked(Chain work) {
   }
   // Nobody waits for a call that has no source, and other work is left.
   Dismiss(call_);
+  // The chain's reference serves as one of the two.
+  outlives_chain_ = true;
+  AddRef();
   lock_.unlock();
-  Release();
   return work;
 }
 
 void Request::StopWork(Cancellation& cancellation) {
   const std::lock_guard lock(lock_);
+  // A timeout now completes before its work does.
+  OutliveLocked();
   if (call_.linked() && work_ != nullptr) cancellation.Add(*work_);
 }
 
@@ -212,7 +218,31 @@ void Request::Interrupt(Cancellation& cancellation) noexcept {
 
 void Request::ForgetWork() {
   const std::lock_guard lock(lock_);
+  OutliveLocked();
   work_ = call_.source = nullptr;
+}
+
+[[gnu::always_inline]] inline void Request::LeaveTies() noexcept {
+  only_tie_.Leave();
+  if (more_ties_ != nullptr) [[unlikely]] {
+    LeaveEachTie();
+  }
+}
+
+void Request::EndCall() noexcept {
+  DestroyFunction();
+  lock_.lock();
+  if (outlives_chain_ || !IsAlone(call_)) return UnlockAndLeaveWorkBehind();
+  Dismiss(call_);
+  lock_.unlock();
+  DestroyValues();
+  LeaveTies();
+}
+
+[[gnu::noinline]] void Request::UnlockAndLeaveWorkBehind() noexcept {
+  OutliveLocked();
+  lock_.unlock();
+  call_.Leave();
 }
 
 Continuation* Request::Run(Flow& flow) noexcept {
@@ -250,12 +280,7 @@ Continuation* Request::StepAside(Flow& flow, KeptFunctions& kept) noexcept {
 void Request::Drained(bool idle, bool empty) noexcept {
   // Before the ties go, so that an outer scope waits for these destructors.
   if (empty) DestroyValues();
-  if (idle) {
-    only_tie_.Leave();
-    if (more_ties_ != nullptr) [[unlikely]] {
-      LeaveEachTie();
-    }
-  }
+  if (idle) LeaveTies();
   Release(idle && empty ? 2 : 1);
 }
 

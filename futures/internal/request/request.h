@@ -15,9 +15,10 @@
 #define ERELONG_FUTURES_INTERNAL_REQUEST_REQUEST_H_
 
 #include <cstdint>
-#include <memory>
+#include <mutex>
 #include <source_location>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -130,8 +131,7 @@ class Request : public Source, public Roster {
   Chain StartUnlinked(Chain work);
 
  protected:
-  // One reference is the chain's, and one is for each step of the end.
-  explicit Request(Options /*options*/ = {}) : Source(3) {}
+  explicit Request(Options /*options*/ = {}) {}
 
   // Each is called once, and runs user code.
   virtual void DestroyFunction() noexcept = 0;
@@ -150,9 +150,12 @@ class Request : public Source, public Roster {
   }
   // Forgets the function's future, and leaves the call on the roster.
   void ForgetWork();
-  [[gnu::always_inline]] void EndCall() {
-    DestroyFunction();
-    call_.Leave();
+  // The caller has the chain's reference, or has called Outlive().
+  void EndCall() noexcept;
+  // Lets it outlive its chain: each step of its end then has a reference.
+  void Outlive() {
+    const std::lock_guard lock(lock_);
+    OutliveLocked();
   }
   // Later requests have no more to inherit from this one.
   void Retire() { retired_.store(true, std::memory_order_relaxed); }
@@ -196,14 +199,20 @@ class Request : public Source, public Roster {
   static bool StandsInForCall(const Member& member, const Source& work);
   bool CanNestIn(const Request& host) const;
   void TieToWhatIsVisible(Request& parent);
+  void LeaveTies() noexcept;
   void LeaveEachTie() noexcept;
+  void OutliveLocked() {
+    if (call_.linked() && !std::exchange(outlives_chain_, true)) AddRef(2);
+  }
+  void UnlockAndLeaveWorkBehind() noexcept;
   void Tie(Request& ancestor, Member& tie, bool shielded, bool nested);
   void InheritStop(const Request& ancestor);
   void StopNewWorkAndUnlock() noexcept;
   Chain EndAtOnce(Chain work);
 
   Relation relation_ = Relation::kChild;
-  // The lock guards these two.
+  // The lock guards these three.
+  bool outlives_chain_ = false;
   bool started_ = false;
   bool inherits_stop_ = false;
   // Relaxed: only a hint that there is no point in inheriting.

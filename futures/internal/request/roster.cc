@@ -41,7 +41,7 @@ bool Roster::HasOnlyCursors() const {
 }
 
 void Roster::UnlockAndTellVigils(Member& member) noexcept {
-  const bool idle = workers_ == 0 && member.works_;
+  const bool idle = workers_ == 0 && member.works();
   const bool empty = workers_ == 0 && IsVacant();
   Member::Claim* claims = std::exchange(member.claims_, nullptr);
   lock_.unlock();

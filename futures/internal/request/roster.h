@@ -65,7 +65,10 @@ class Member : public ListNode {
     kUnstarted,  // A stage, which cancellation would skip.
     kCode,       // A function or coroutine that is running, or is sure to.
     kCursor,     // No work, but the place that a Scan() has reached.
-    // These two are requests that inherit from the roster's owner.
+    // The rest are requests that inherit from the roster's owner. Only those
+    // that are nested count as work.
+    kNested,
+    kShieldedNested,
     kHeir,
     kShieldedHeir,
   };
@@ -115,18 +118,20 @@ class Member : public ListNode {
   }
 
   Roster* roster() const { return roster_; }
-  bool is_heir() const { return kind() >= kHeir; }
+  bool is_heir() const { return kind() >= kNested; }
   bool unstarted() const { return kind() == kUnstarted; }
-  bool shielded() const { return kind() == kShieldedHeir; }
+  bool shielded() const {
+    return kind() == kShieldedHeir || kind() == kShieldedNested;
+  }
 
-  bool nested() const { return works_ && is_heir(); }
+  bool nested() const { return works() && is_heir(); }
   bool cancelled() const { return source != nullptr && source->cancelled(); }
 
   // These change only off the roster, or under its lock.
   Source* source = nullptr;
   std::source_location site;
-  bool borrows : 1 = false;
-  bool spared : 1 = false;  // See Frame::spared.
+  bool borrows = false;
+  bool spared = false;  // See Frame::spared.
 
   Hint<Progress> progress;
 
@@ -141,11 +146,11 @@ class Member : public ListNode {
   Kind kind() const {
     return static_cast<Kind>(kind_.load(std::memory_order_relaxed));
   }
+  bool works() const { return kind() < kHeir; }
   void LeaveAtEnd() noexcept;
 
   Atomic<uint8_t> kind_{kProducer};
-  // Whether it counts as work. Of heirs, those that are nested do.
-  bool works_ = false;
+
   uint32_t origin_ = 0;  // Its maker, above its role.
   Roster* roster_ = nullptr;
   Claim* claims_ = nullptr;  // The vigils that wait for it.
@@ -169,10 +174,9 @@ class Roster {
   // Needs stopped().
   const absl::Status& stop_reason() const { return stop_reason_; }
 
-  // Lists `member`, which counts as work if it `works`.
-  void Add(Member& member, Member::Kind kind, bool works = true) {
+  void Add(Member& member, Member::Kind kind) {
     const std::lock_guard lock(lock_);
-    AddLocked(member, kind, works);
+    AddLocked(member, kind);
   }
 
   // Lists `heir`, unless the roster is closed.
@@ -180,7 +184,7 @@ class Roster {
     lock_.LockAndRoamIfBusy();
     const std::lock_guard lock(lock_, std::adopt_lock);
     if (closed_) return false;
-    AddLocked(heir, Member::kHeir, /*works=*/false);
+    AddLocked(heir, Member::kHeir);
     return true;
   }
 
@@ -220,12 +224,11 @@ class Roster {
   virtual void Drained(bool idle, bool empty) noexcept = 0;
 
   // With `first`, it goes ahead of the other members.
-  void AddLocked(Member& member, Member::Kind kind, bool works,
-                 bool first = false) {
+  void AddLocked(Member& member, Member::Kind kind, bool first = false) {
     member.kind_.store(kind, std::memory_order_relaxed);
-    member.works_ = works;
+
     member.roster_ = this;
-    workers_ += works ? 1 : 0;
+    workers_ += kind < Member::kHeir ? 1 : 0;
     first ? members_.PushFront(member) : members_.PushBack(member);
   }
 
@@ -233,14 +236,20 @@ class Roster {
   void CloseAround(Member& member) {
     closed_ = true;
     workers_ = 0;
-    AddLocked(member, Member::kProducer, /*works=*/true);
+    AddLocked(member, Member::kProducer);
+  }
+
+  // Under the lock: whether `member` is all there is, and no vigil waits for
+  // it.
+  bool IsAlone(const Member& member) const {
+    return &members_.front() == &members_.back() && member.claims_ == nullptr;
   }
 
   // Under the lock. The caller sees to vigils, and to Drained().
   void Dismiss(Member& member) {
     member.Unlink();
     member.roster_ = nullptr;
-    workers_ -= member.works_ ? 1 : 0;
+    workers_ -= member.works() ? 1 : 0;
   }
 
   // For a roster that no other thread can reach, or under the lock.
@@ -266,7 +275,7 @@ class Roster {
       lock_.unlock();
       return true;
     }
-    const bool idle = member.works_;
+    const bool idle = member.works();
     const bool empty = IsVacant();
     lock_.unlock();
     if (idle || empty) Drained(idle, empty);
