@@ -1,4 +1,4 @@
-// A condition variable for a SpinLock.
+// A condition variable for a SpinLock or a Mutex.
 
 #ifndef ERELONG_BASE_BELL_H_
 #define ERELONG_BASE_BELL_H_
@@ -6,10 +6,9 @@
 #include <atomic>
 #include <cstdint>
 #include <limits>
-#include <mutex>
 
+#include "absl/base/thread_annotations.h"
 #include "erelong/base/platform.h"
-#include "erelong/base/spin_lock.h"
 
 namespace erelong::internal {
 
@@ -17,13 +16,12 @@ namespace erelong::internal {
 // bell carries no news of its own, and the lock orders every use of it.
 class Bell {
  public:
-  using Lock = std::unique_lock<SpinLock>;
-
   static constexpr int kEveryone = std::numeric_limits<int>::max();
 
   // Lets go of the lock until the bell rings, or `until`. May return for no
   // reason.
-  void Await(Lock& lock, Nanos until = kNever) {
+  template <typename Lock>
+  void Await(Lock& lock, Nanos until = kNever) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     const uint32_t unchanged = rings_.load(std::memory_order_relaxed);
     lock.unlock();
     WaitWhile(rings_, unchanged, until);
@@ -31,7 +29,8 @@ class Bell {
   }
 
   // Lets go of the lock while it wakes them.
-  void Ring(Lock& lock, int sleepers = 1) {
+  template <typename Lock>
+  void Ring(Lock& lock, int sleepers = 1) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     Atomic<uint32_t>* word = RingLater();
     lock.unlock();
     Wake(word, sleepers);

@@ -1,4 +1,5 @@
-// A lock whose waiters sleep, for sections that make slow system calls.
+// A lock whose waiters sleep, for sections that make slow system calls or walk
+// a long list.
 
 #ifndef ERELONG_BASE_MUTEX_H_
 #define ERELONG_BASE_MUTEX_H_
@@ -6,13 +7,14 @@
 #include <atomic>
 #include <cstdint>
 
+#include "absl/base/thread_annotations.h"
 #include "erelong/base/platform.h"
 
 namespace erelong::internal {
 
-class Mutex {
+class ABSL_LOCKABLE Mutex {
  public:
-  void lock() {
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
     // Acquire, in both places, pairs with the release in unlock().
     uint32_t state = kFree;
     if (state_.compare_exchange_strong(state, kHeld,
@@ -24,7 +26,7 @@ class Mutex {
     }
   }
 
-  void unlock() {
+  void unlock() ABSL_UNLOCK_FUNCTION() {
     if (state_.exchange(kFree, std::memory_order_release) == kContended) {
       Wake(&state_);
     }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 
+#include "absl/base/thread_annotations.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/thread_state.h"
 
@@ -11,11 +12,12 @@ namespace erelong::internal {
 
 inline constexpr size_t kCacheLine = 64;
 
-// A lock for short sections that run no user code. It costs one atomic
-// exchange where a mutex costs two.
-class SpinLock {
+// A lock for short sections: they run no user code, make no slow system call
+// and walk no list without a bound. It costs one atomic exchange, and a Mutex
+// two.
+class ABSL_LOCKABLE SpinLock {
  public:
-  void lock() {
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
     // Acquire pairs with the release in unlock().
     if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
       Contend();

@@ -183,9 +183,10 @@ TEST_P(ExecutorConformance, ReportsAnErrorThatATaskReturns) {
 #ifdef __cpp_exceptions
 TEST_P(ExecutorConformance, ReportsAnExceptionAndGoesOn) {
   for (const char* what : {"first", "second"}) {
-    EXPECT_EQ(UnhandledErrorOf(executor(),
-                               [what] { throw std::runtime_error(what); }),
-              absl::UnknownError(what));
+    const absl::Status error = UnhandledErrorOf(
+        executor(), [what] { throw std::runtime_error(what); });
+    EXPECT_EQ(error.code(), absl::StatusCode::kUnknown);
+    EXPECT_EQ(error.message(), what);
   }
 }
 #endif

@@ -2,38 +2,38 @@
 
 #include <cstdint>
 #include <cstdlib>
-#include <memory>
-#include <mutex>
 #include <utility>
 
-#include "absl/base/no_destructor.h"
+#include "absl/base/thread_annotations.h"
 #include "absl/log/absl_log.h"
 #include "erelong/base/chore.h"
 #include "erelong/base/platform.h"
+#include "erelong/base/replaceable.h"
+#include "erelong/base/scoped_lock.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/executors/internal/guard.h"
 
 namespace erelong {
 namespace {
 
-// Where unhandled errors go: to the handler, or else to a rate-limited log.
-struct ErrorLog {
+using internal::ScopedLock;
+
+constinit internal::Replaceable<UnhandledErrorHandler> the_handler;
+
+// What keeps the default handler to a few lines a second.
+struct LogLimit {
   internal::SpinLock lock;
-  std::shared_ptr<const UnhandledErrorHandler> handler;
-  internal::Nanos window_end = 0;
-  int logged_in_window = 0;
-  int64_t unlogged = 0;
-  bool counts_at_exit = false;
+  internal::Nanos window_end ABSL_GUARDED_BY(lock) = 0;
+  int logged_in_window ABSL_GUARDED_BY(lock) = 0;
+  int64_t unlogged ABSL_GUARDED_BY(lock) = 0;
+  bool counts_at_exit ABSL_GUARDED_BY(lock) = false;
 };
 
-ErrorLog& TheErrorLog() {
-  static absl::NoDestructor<ErrorLog> log;
-  return *log;
-}
+constinit LogLimit limit;
 
 void LogCount() {
-  std::unique_lock lock(TheErrorLog().lock);
-  const int64_t unlogged = std::exchange(TheErrorLog().unlogged, 0);
+  ScopedLock lock(limit.lock);
+  const int64_t unlogged = std::exchange(limit.unlogged, 0);
   lock.unlock();
   ABSL_LOG_IF(ERROR, unlogged > 0)
       << "erelong: " << unlogged << " more unhandled errors were not logged";
@@ -45,14 +45,14 @@ void LogCountLater(internal::Nanos time) {
     LogCount();
     return internal::kNever;
   });
-  std::unique_lock lock(TheErrorLog().lock);
-  if (std::exchange(TheErrorLog().counts_at_exit, true)) return;
+  ScopedLock lock(limit.lock);
+  if (std::exchange(limit.counts_at_exit, true)) return;
   lock.unlock();
   std::atexit([] {
     {
       // Destructors that run after this may leave more errors to count.
-      const std::lock_guard relock(TheErrorLog().lock);
-      TheErrorLog().counts_at_exit = false;
+      const ScopedLock relock(limit.lock);
+      limit.counts_at_exit = false;
     }
     LogCount();
   });
@@ -61,20 +61,19 @@ void LogCountLater(internal::Nanos time) {
 void Log(const absl::Status& error) {
   constexpr int kLinesPerWindow = 10;
   constexpr internal::Nanos kWindow = 1'000'000'000;
-  ErrorLog& log = TheErrorLog();
   const internal::Nanos now = internal::MonotonicNow();
-  std::unique_lock lock(log.lock);
-  if (now >= log.window_end) {
-    log.window_end = now + kWindow;
-    log.logged_in_window = 0;
+  ScopedLock lock(limit.lock);
+  if (now >= limit.window_end) {
+    limit.window_end = now + kWindow;
+    limit.logged_in_window = 0;
   }
-  if (log.logged_in_window == kLinesPerWindow) {
-    if (++log.unlogged > 1) return;
-    const internal::Nanos window_end = log.window_end;
+  if (limit.logged_in_window == kLinesPerWindow) {
+    if (++limit.unlogged > 1) return;
+    const internal::Nanos window_end = limit.window_end;
     lock.unlock();
     return LogCountLater(window_end);
   }
-  ++log.logged_in_window;
+  ++limit.logged_in_window;
   lock.unlock();
   LogCount();
   ABSL_LOG(ERROR) << "erelong: unhandled error: " << error;
@@ -83,26 +82,14 @@ void Log(const absl::Status& error) {
 }  // namespace
 
 UnhandledErrorHandler SetUnhandledErrorHandler(UnhandledErrorHandler handler) {
-  std::shared_ptr<const UnhandledErrorHandler> other;
-  if (handler) {
-    other = std::make_shared<UnhandledErrorHandler>(std::move(handler));
-  }
-  {
-    const std::lock_guard lock(TheErrorLog().lock);
-    TheErrorLog().handler.swap(other);
-  }
-  return other ? *other : nullptr;
+  return the_handler.Exchange(std::move(handler));
 }
 
 void ReportUnhandledError(const absl::Status& error) noexcept {
   // Errors that the handler itself causes are logged, so that it cannot loop.
   static constinit thread_local bool in_handler = false;
   if (error.ok()) return;
-  std::shared_ptr<const UnhandledErrorHandler> handler;
-  if (!in_handler) {
-    const std::lock_guard lock(TheErrorLog().lock);
-    handler = TheErrorLog().handler;
-  }
+  const auto handler = in_handler ? nullptr : the_handler.Get();
   if (!handler) return Log(error);
   in_handler = true;
   internal::Guard([&] { (*handler)(error); },

@@ -13,6 +13,9 @@
 // SwitchTo() moves it. If that executor is shut down it resumes inline, and the
 // wait gives kUnavailable.
 //
+// It can await what any coroutine can, such as another library's task, and
+// comes back in the same way. A cancellation does not cut that wait short.
+//
 // A cancelled coroutine still resumes. What it awaits, then or later, is
 // cancelled unless it is shielded. If it goes on from 32 such waits, it is
 // ended at the next, and that is reported.

@@ -8,9 +8,10 @@
 //
 // Every stage names the executor that it runs on. Its function may return void,
 // a value, absl::Status, absl::StatusOr<U> or Future<U>; the stage is then a
-// Future<void> or a Future<U>. An exception from the function becomes kUnknown.
-// Its captures live until it returns or, if it returns a future, until that is
-// complete or the same function has started its own next round.
+// Future<void> or a Future<U>. An exception from the function becomes an error,
+// by default kUnknown. Its captures live until it returns or, if it returns a
+// future, until that is complete or the same function has started its own next
+// round.
 //
 // Dropping a future cancels the work behind it. To let the work run, end the
 // chain with Finally() or Detach().
@@ -25,6 +26,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "absl/base/casts.h"
 #include "absl/status/status.h"
 #include "erelong/executors/error_handler.h"  // IWYU pragma: export
 #include "erelong/executors/executor.h"       // IWYU pragma: export
@@ -82,6 +84,18 @@ class [[nodiscard(
 
   // A future that is already consumed, to be assigned later.
   Future() = default;
+
+  // A future that is complete already, so that a function which returns one can
+  // use RETURN_IF_ERROR. Unless T is void, an OK status becomes kInternal.
+  template <typename Status>
+    requires(!internal::IsFuture<Status>) &&
+            std::convertible_to<Status, absl::Status>
+  // NOLINTNEXTLINE(*-explicit-constructor,*-forwarding-reference-overload)
+  Future(Status&& status)
+      : future_(internal::Chain::Ready(internal::Outcome::Of<T>(
+            absl::implicit_cast<absl::Status>(std::forward<Status>(status))))) {
+  }
+
   Future(Future&&) noexcept = default;
   Future& operator=(Future&&) noexcept = default;
   Future(const Future&) = delete;  // Use std::move(), or Share() the future.

@@ -4,21 +4,48 @@
 #define ERELONG_EXECUTORS_INTERNAL_GUARD_H_
 
 #include <exception>
+#include <functional>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "erelong/base/replaceable.h"
 
 namespace erelong::internal {
 
+inline constexpr std::string_view kExceptionTypeUrl = "erelong/exception";
+
+extern constinit Replaceable<std::function<absl::Status(std::exception_ptr)>>
+    exception_mapper;
+
+// kUnknown, with the type of the exception that is being handled.
+absl::Status UnknownException(std::string_view what);
+
+// What catches is inline, since the library may be built without exceptions for
+// a program that has them. Call these only from a catch block.
 #ifdef __cpp_exceptions
-// Call only from a catch block.
+inline absl::Status MapCaughtException(std::string_view what) {
+  const auto mapper = exception_mapper.Get();
+  absl::Status mapped;
+  try {
+    if (mapper != nullptr) mapped = (*mapper)(std::current_exception());
+  } catch (...) {
+    mapped = absl::OkStatus();  // It has left this one to the default.
+  }
+  return mapped.ok() ? UnknownException(what) : mapped;
+}
+
 [[gnu::cold, gnu::noinline]] inline absl::Status CaughtException() noexcept {
   try {
     throw;
+  } catch (const absl::BadStatusOrAccess& access) {
+    return access.status().ok() ? UnknownException(access.what())
+                                : access.status();
   } catch (const std::exception& exception) {
-    return absl::UnknownError(exception.what());
+    return MapCaughtException(exception.what());
   } catch (...) {
-    return absl::UnknownError("an exception that is not a std::exception");
+    return MapCaughtException("an exception that is not a std::exception");
   }
 }
 #endif

@@ -1,5 +1,7 @@
 #include "erelong/executors/internal/turnstile.h"
 
+#include "absl/log/absl_check.h"
+#include "erelong/base/scoped_lock.h"
 #include "erelong/base/thread_state.h"
 
 namespace erelong::internal {
@@ -21,24 +23,24 @@ void Turnstile::RunAccepted(TaskNode* task) {
                                      std::memory_order_relaxed)) {
     return;
   }
-  Bell::Lock lock(lock_);
-  RunRefusedAndLeave(lock, self);
+  const ScopedLock lock(lock_);
+  RunRefusedAndLeave(self);
 }
 
 void Turnstile::RunRefused(TaskNode* task) {
   const uint64_t self = ThreadNumber() * kThread;
-  Bell::Lock lock(lock_);
+  const ScopedLock lock(lock_);
   refused_.PushBack(task);
   uint64_t state = 0;
   while (!state_.compare_exchange_weak(
       state, state == 0 ? self | kRunsRefused : state | kHasRefused,
       std::memory_order_acquire)) {
   }
-  if (state == 0) RunRefusedAndLeave(lock, self);
+  if (state == 0) RunRefusedAndLeave(self);
 }
 
 bool Turnstile::EnterSlowly(uint64_t self) {
-  Bell::Lock lock(lock_);
+  const ScopedLock lock(lock_);
   uint64_t state = 0;
   while (
       !state_.compare_exchange_strong(state, self, std::memory_order_acquire)) {
@@ -49,22 +51,24 @@ bool Turnstile::EnterSlowly(uint64_t self) {
       return false;
     }
     ++waiting_;
-    left_.Await(lock);
+    left_.Await(lock_);
     --waiting_;
     state = 0;
   }
   return true;
 }
 
-void Turnstile::RunRefusedAndLeave(Bell::Lock& lock, uint64_t self) {
+void Turnstile::RunRefusedAndLeave(uint64_t self) {
+  ABSL_DCHECK_EQ(state_.load(std::memory_order_relaxed) / kThread,
+                 self / kThread);
   state_.store(self | kRunsRefused, std::memory_order_relaxed);
   while (TaskNode* task = refused_.PopFront()) {
-    lock.unlock();
+    lock_.unlock();
     task->Run();
-    lock.lock();
+    lock_.lock();
   }
   state_.store(0, std::memory_order_release);
-  if (waiting_ > 0) left_.Ring(lock, Bell::kEveryone);
+  if (waiting_ > 0) left_.Ring(lock_, Bell::kEveryone);
 }
 
 }  // namespace erelong::internal

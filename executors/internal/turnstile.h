@@ -13,6 +13,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "absl/base/thread_annotations.h"
 #include "erelong/base/bell.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/spin_lock.h"
@@ -35,14 +36,14 @@ class Turnstile {
 
   // False if the caller is to run its task without going in.
   bool EnterSlowly(uint64_t self);
-  void RunRefusedAndLeave(Bell::Lock& lock, uint64_t self);
+  void RunRefusedAndLeave(uint64_t self) ABSL_EXCLUSIVE_LOCKS_REQUIRED(lock_);
 
   Atomic<uint64_t> state_{0};
   Atomic<bool> parallel_{false};  // Relaxed: it guards no data.
 
-  SpinLock lock_;  // Guards the rest.
-  TaskList refused_;
-  int waiting_ = 0;  // Threads with an accepted task.
+  SpinLock lock_;
+  TaskList refused_ ABSL_GUARDED_BY(lock_);
+  int waiting_ ABSL_GUARDED_BY(lock_) = 0;  // Threads with an accepted task.
   Bell left_;
 };
 

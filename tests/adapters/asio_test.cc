@@ -42,6 +42,7 @@
 #include "erelong/futures/timeout.h"
 #include "erelong/timers/manual_clock.h"
 #include "gtest/gtest.h"
+#include "tests/support/unhandled_errors.h"
 
 namespace erelong {
 namespace {
@@ -260,8 +261,8 @@ TEST_F(UseFutureTest, TheHandlersArgumentsBecomeTheResult) {
 
   const error_code eof = asio::error::eof;
   EXPECT_EQ(Await(Yield(eof, 7)).status(), ErrorCodeToStatus(eof));
-  EXPECT_EQ(Await(Yield(std::make_exception_ptr(std::runtime_error("x")))),
-            absl::UnknownError("x"));
+  EXPECT_THAT(Await(Yield(std::make_exception_ptr(std::runtime_error("x")))),
+              IsThrown("x"));
   EXPECT_EQ(
       Await(Yield(std::make_exception_ptr(boost::system::system_error(eof)))),
       ErrorCodeToStatus(eof));

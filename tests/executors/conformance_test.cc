@@ -9,8 +9,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/synchronization/notification.h"
 #include "erelong/executors/default.h"
 #include "erelong/executors/plugin.h"
+#include "erelong/executors/run_loop.h"
 #include "erelong/executors/serial.h"
 #include "erelong/executors/tbb_arena.h"
 #include "erelong/executors/thread_pool.h"
@@ -80,6 +82,17 @@ RunningExecutor BorrowedArena() {
   return {*owner, [arena, owner] { owner->Shutdown(); }};
 }
 
+RunningExecutor DrivenLoop() {
+  auto loop = std::make_shared<RunLoop>();
+  auto driver = std::make_shared<std::jthread>(
+      [loop] { EXPECT_EQ(loop->RunUntilShutdown(), absl::OkStatus()); });
+  // Once a task has run, the thread is the driver.
+  absl::Notification driving;
+  EXPECT_EQ(loop->Execute([&] { driving.Notify(); }), absl::OkStatus());
+  driving.WaitForNotification();
+  return {*loop, [loop, driver] { loop->Shutdown(); }};
+}
+
 RunningExecutor WorkerPlugin() {
   auto worker = std::make_shared<Worker>();
   return {MakeExecutor("worker", worker), [worker] { worker->Stop(); }};
@@ -110,6 +123,7 @@ INSTANTIATE_TEST_SUITE_P(
         {.name = "bounded_pool",
          .start = [] { return Pool({.threads = 2, .max_queued = 3}); },
          .bounded = true},
+        {.name = "run_loop", .start = DrivenLoop, .serial = true},
         {.name = "own_arena", .start = OwnArena},
         {.name = "borrowed_arena", .start = BorrowedArena},
         {.name = "worker_plugin",

@@ -192,7 +192,8 @@ TEST_F(PluginTest, AnExceptionIsARefusalBeforeOrAfterTheMove) {
       const Task taken = move ? std::move(task) : Task();
       throw std::runtime_error("no room");
     });
-    EXPECT_EQ(throws.Execute(Mark('a')), absl::UnknownError("no room"));
+    EXPECT_TRUE(IsError(throws.Execute(Mark('a')), absl::StatusCode::kUnknown,
+                        "no room"));
   }
   EXPECT_TRUE(errors_.seen().empty());
 }

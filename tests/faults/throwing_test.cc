@@ -35,7 +35,7 @@ using ::testing::HasSubstr;
 using enum absl::StatusCode;
 
 [[noreturn]] void Throw() { throw std::runtime_error("thrown"); }
-absl::Status Thrown() { return absl::UnknownError("thrown"); }
+testing::Matcher<absl::Status> Thrown() { return IsThrown("thrown"); }
 auto Threw() { return FailsWith(kUnknown, "thrown"); }
 
 // Stands in for any function that returns R.
@@ -227,7 +227,10 @@ TEST_F(FragileTest, WhicheverMoveThrowsTheHandlersRunOnceAndHearOfIt) {
     threw = *fuse_ < 0;
     EXPECT_EQ(observed, 1);
     EXPECT_EQ(handled, 1);
-    EXPECT_THAT(heard, ElementsAre(threw ? Thrown() : absl::OkStatus()));
+    EXPECT_THAT(
+        heard,
+        ElementsAre(threw ? Thrown()
+                          : testing::Matcher<absl::Status>(absl::OkStatus())));
     EXPECT_EQ(fuse_.use_count(), 1);
   }
   EXPECT_GT(moves, 5);

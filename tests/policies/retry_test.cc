@@ -503,10 +503,10 @@ TEST_F(AttemptsTest, ExceptionsBecomeErrors) {
               FailsWith(kUnknown, "call"));
   EXPECT_THAT(Retry(queue_, {.retry_if = undecided}, Down),
               FailsWith(kUnavailable, "down"));
-  EXPECT_THAT(unhandled_.Take(), ElementsAre(absl::UnknownError("predicate")));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(IsThrown("predicate")));
   EXPECT_THAT(Hedge(queue_, {.delay = Ms(1), .retry_if = undecided}, Down),
               FailsWith(kUnavailable));
-  EXPECT_THAT(unhandled_.Take(), ElementsAre(absl::UnknownError("predicate")));
+  EXPECT_THAT(unhandled_.Take(), ElementsAre(IsThrown("predicate")));
 }
 #endif
 

@@ -2,13 +2,22 @@
 #define ERELONG_TESTS_SUPPORT_UNHANDLED_ERRORS_H_
 
 #include <mutex>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "erelong/executors/error_handler.h"
+#include "gmock/gmock.h"
 
 namespace erelong {
+
+// What an exception becomes by default, whatever its payloads.
+inline testing::Matcher<absl::Status> IsThrown(const std::string& what) {
+  return testing::AllOf(
+      testing::Property(&absl::Status::code, absl::StatusCode::kUnknown),
+      testing::Property(&absl::Status::message, what));
+}
 
 // Collects the unhandled errors of its lifetime.
 class UnhandledErrors {

@@ -262,7 +262,7 @@ TEST_F(ManualClockTest, ErrorsOfCallbacksAreReported) {
   const auto throws = [] { throw std::runtime_error("thrown"); };
   ASSERT_TRUE(timer_.Schedule(absl::Seconds(1), throws).ok());
   clock_.Advance(absl::Seconds(1));
-  EXPECT_THAT(errors_.Take(), ElementsAre(absl::UnknownError("thrown")));
+  EXPECT_THAT(errors_.Take(), ElementsAre(IsThrown("thrown")));
 #endif
 }
 

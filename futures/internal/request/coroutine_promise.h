@@ -19,6 +19,7 @@
 #include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/internal/request/borrows.h"
 #include "erelong/futures/internal/request/coroutine.h"
+#include "erelong/futures/internal/request/foreign_awaiter.h"
 #include "erelong/futures/internal/request/lender.h"
 
 namespace erelong::internal {
@@ -171,8 +172,15 @@ class PromiseBase {
 #endif
   }
 
-  // Only erelong's own operations can be awaited: any other would resume the
-  // coroutine outside its executor, context and scope.
+  // Left to itself, another library's awaiter would resume the coroutine
+  // outside its executor, context and scope.
+  template <ForeignAwaitable A>
+  ForeignAwaiter<A> await_transform(
+      A&& awaitable,
+      std::source_location site = std::source_location::current()) {
+    return {awaitable, site};
+  }
+
   template <typename U>
   FutureAwaiter<U, false> await_transform(
       Future<U>&& future,

@@ -1,0 +1,40 @@
+#ifndef ERELONG_BASE_SCOPED_LOCK_H_
+#define ERELONG_BASE_SCOPED_LOCK_H_
+
+#include "absl/base/thread_annotations.h"
+
+namespace erelong::internal {
+
+// Holds a SpinLock or a Mutex until the end of the block, and may let go of it
+// meanwhile. Unlike the guards of libstdc++, -Wthread-safety can follow it.
+template <typename Lock>
+class ABSL_SCOPED_LOCKABLE ScopedLock {
+ public:
+  explicit ScopedLock(Lock& mutex) ABSL_EXCLUSIVE_LOCK_FUNCTION(mutex)
+      : mutex_(mutex) {
+    mutex_.lock();
+  }
+  ScopedLock(const ScopedLock&) = delete;
+  ScopedLock& operator=(const ScopedLock&) = delete;
+  ~ScopedLock() ABSL_UNLOCK_FUNCTION() {
+    if (held_) mutex_.unlock();
+  }
+
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
+    mutex_.lock();
+    held_ = true;
+  }
+
+  void unlock() ABSL_UNLOCK_FUNCTION() {
+    held_ = false;
+    mutex_.unlock();
+  }
+
+ private:
+  Lock& mutex_;
+  bool held_ = true;
+};
+
+}  // namespace erelong::internal
+
+#endif  // ERELONG_BASE_SCOPED_LOCK_H_
