@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <limits>
 
-#include "absl/base/thread_annotations.h"
 #include "erelong/base/platform.h"
 
 namespace erelong::internal {
@@ -21,7 +20,7 @@ class Bell {
   // Lets go of the lock until the bell rings, or `until`. May return for no
   // reason.
   template <typename Lock>
-  void Await(Lock& lock, Nanos until = kNever) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  void Await(Lock& lock, Nanos until = kNever) {
     const uint32_t unchanged = rings_.load(std::memory_order_relaxed);
     lock.unlock();
     WaitWhile(rings_, unchanged, until);
@@ -30,7 +29,7 @@ class Bell {
 
   // Lets go of the lock while it wakes them.
   template <typename Lock>
-  void Ring(Lock& lock, int sleepers = 1) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  void Ring(Lock& lock, int sleepers = 1) {
     Atomic<uint32_t>* word = RingLater();
     lock.unlock();
     Wake(word, sleepers);

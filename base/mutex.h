@@ -14,7 +14,7 @@ namespace erelong::internal {
 
 class ABSL_LOCKABLE Mutex {
  public:
-  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
+  void lock() {
     // Acquire, in both places, pairs with the release in unlock().
     uint32_t state = kFree;
     if (state_.compare_exchange_strong(state, kHeld,
@@ -26,7 +26,7 @@ class ABSL_LOCKABLE Mutex {
     }
   }
 
-  void unlock() ABSL_UNLOCK_FUNCTION() {
+  void unlock() {
     if (state_.exchange(kFree, std::memory_order_release) == kContended) {
       Wake(&state_);
     }

@@ -5,14 +5,15 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "absl/base/thread_annotations.h"
 #include "absl/log/absl_check.h"
 #include "erelong/base/chore.h"
 #include "erelong/base/mutex.h"
+#include "erelong/base/scoped_lock.h"
 
 namespace erelong::internal {
 namespace {
@@ -29,15 +30,12 @@ class Pages {
   Pages() {
     ABSL_CHECK_EQ(pthread_atfork([] { Shared().mutex_.lock(); },
                                  [] { Shared().mutex_.unlock(); },
-                                 [] {
-                                   Shared().watched_ = false;
-                                   Shared().mutex_.unlock();
-                                 }),
+                                 [] { Shared().UnlockInChild(); }),
                   0);
   }
 
   char* Take() {
-    const std::lock_guard lock(mutex_);
+    const ScopedLock lock(mutex_);
     if (warm_.empty() && cold_.empty()) MapRegion();
     std::vector<char*>& source = warm_.empty() ? cold_ : warm_;
     char* slab = source.back();
@@ -47,7 +45,7 @@ class Pages {
   }
 
   void Return(char* slab) {
-    std::unique_lock lock(mutex_);
+    ScopedLock lock(mutex_);
     warm_.push_back(slab);
     if (warm_.size() <= kReserve || std::exchange(watched_, true)) return;
     lock.unlock();
@@ -61,7 +59,8 @@ class Pages {
   }
 
   void ReleaseIdle() {
-    std::unique_lock lock(mutex_);
+    ScopedLock lock(mutex_);
+    ABSL_DCHECK_LE(idle_, warm_.size());
     const auto surplus =
         static_cast<ptrdiff_t>(std::max(idle_, kReserve) - kReserve);
     std::vector<char*> slabs(warm_.begin(), warm_.begin() + surplus);
@@ -77,10 +76,16 @@ class Pages {
   static constexpr size_t kReserve = (size_t{4} << 20) / kSlabBytes;
   static constexpr size_t kSlabsPerRegion = 64;
 
+  // The fork took the lock, and left the chore's thread behind.
+  void UnlockInChild() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    watched_ = false;
+    mutex_.unlock();
+  }
+
   static Nanos Look() {
     Pages& pages = Shared();
     pages.ReleaseIdle();
-    const std::lock_guard lock(pages.mutex_);
+    const ScopedLock lock(pages.mutex_);
     pages.watched_ = pages.warm_.size() > kReserve;
     return pages.watched_ ? MonotonicNow() + kIdleLook : kNever;
   }
@@ -96,7 +101,7 @@ class Pages {
     }
   }
 
-  void MapRegion() {
+  void MapRegion() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     // One slab more than is used leaves room to align.
     void* region =
         mmap(nullptr, (kSlabsPerRegion + 1) * kSlabBytes,
@@ -109,11 +114,13 @@ class Pages {
     }
   }
 
-  Mutex mutex_;              // Guards the rest.
-  std::vector<char*> warm_;  // Still resident. The last came back last.
-  std::vector<char*> cold_;  // Address space only.
-  size_t idle_ = 0;  // How many of `warm_` have been there since the last look.
-  bool watched_ = false;  // The chore is pending.
+  Mutex mutex_;
+  // Still resident. The last came back last.
+  std::vector<char*> warm_ ABSL_GUARDED_BY(mutex_);
+  std::vector<char*> cold_ ABSL_GUARDED_BY(mutex_);  // Address space only.
+  // How many of `warm_` have been there since the last look.
+  size_t idle_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool watched_ ABSL_GUARDED_BY(mutex_) = false;  // The chore is pending.
 };
 
 }  // namespace

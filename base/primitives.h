@@ -4,6 +4,7 @@
 #define ERELONG_BASE_PRIMITIVES_H_
 
 #include "erelong/base/block_pool.h"      // IWYU pragma: export
+#include "erelong/base/closable_count.h"  // IWYU pragma: export
 #include "erelong/base/intrusive_list.h"  // IWYU pragma: export
 #include "erelong/base/platform.h"        // IWYU pragma: export
 #include "erelong/base/spin_lock.h"       // IWYU pragma: export

@@ -6,7 +6,9 @@
 namespace erelong::internal {
 
 // Holds a SpinLock or a Mutex until the end of the block, and may let go of it
-// meanwhile. Unlike the guards of libstdc++, -Wthread-safety can follow it.
+// meanwhile. -Wthread-safety follows the guards of this file. It does not see
+// those of libstdc++ or a lock's own methods, which remain for a lock that one
+// function takes and another releases.
 template <typename Lock>
 class ABSL_SCOPED_LOCKABLE ScopedLock {
  public:
@@ -33,6 +35,22 @@ class ABSL_SCOPED_LOCKABLE ScopedLock {
  private:
   Lock& mutex_;
   bool held_ = true;
+};
+
+// Lets go of a lock that is held, until the end of the block.
+template <typename Lock>
+class ABSL_SCOPED_LOCKABLE ScopedUnlock {
+ public:
+  explicit ScopedUnlock(Lock& mutex) ABSL_UNLOCK_FUNCTION(mutex)
+      : mutex_(mutex) {
+    mutex_.unlock();
+  }
+  ScopedUnlock(const ScopedUnlock&) = delete;
+  ScopedUnlock& operator=(const ScopedUnlock&) = delete;
+  ~ScopedUnlock() ABSL_UNLOCK_FUNCTION() { mutex_.lock(); }
+
+ private:
+  Lock& mutex_;
 };
 
 }  // namespace erelong::internal

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <mutex>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "absl/base/thread_annotations.h"
+#include "absl/log/absl_check.h"
 #include "erelong/base/intrusive_list.h"
 #include "erelong/base/pages.h"
+#include "erelong/base/scoped_lock.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/base/thread_state.h"
 
@@ -60,7 +62,7 @@ struct alignas(kCacheLine) Slab : ListNode {
 class alignas(kCacheLine) Shelf {
  public:
   BlockList Take(size_t block_bytes) {
-    std::unique_lock lock(lock_);
+    ScopedLock lock(lock_);
     if (slabs_.empty()) {
       lock.unlock();
       Slab* fresh = ::new (TakeSlab()) Slab(*this, block_bytes);
@@ -68,6 +70,7 @@ class alignas(kCacheLine) Shelf {
       slabs_.PushBack(*fresh);
     }
     Slab& slab = slabs_.front();
+    ABSL_DCHECK_EQ(slab.block_bytes, block_bytes);
     const BlockList returned = std::exchange(slab.returned, {});
     const size_t first = slab.carved;
     // A few at a time, so that a quiet thread touches little memory.
@@ -84,11 +87,13 @@ class alignas(kCacheLine) Shelf {
   // under one hold of the lock. Returns the rest.
   FreeBlock* Return(FreeBlock* blocks) {
     IntrusiveList<Slab> emptied;
-    std::unique_lock lock(lock_);
+    ScopedLock lock(lock_);
     for (size_t runs = 0; runs < kRunsPerHold && blocks != nullptr; ++runs) {
       Slab& slab = *Slab::Of(blocks);
       if (&slab.shelf != this) break;
       blocks = slab.TakeBackRun(blocks);
+      ABSL_DCHECK_LE(slab.returned.count, slab.carved)
+          << "a block was freed twice";
       if (!slab.linked()) slabs_.PushBack(slab);
       if (slab.returned.count == slab.carved) {
         slab.Unlink();
@@ -106,7 +111,7 @@ class alignas(kCacheLine) Shelf {
   static constexpr size_t kFewBytes = 4096;
 
   SpinLock lock_;
-  IntrusiveList<Slab> slabs_;
+  IntrusiveList<Slab> slabs_ ABSL_GUARDED_BY(lock_);
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ inline constexpr size_t kCacheLine = 64;
 // two.
 class ABSL_LOCKABLE SpinLock {
  public:
-  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
+  void lock() {
     // Acquire pairs with the release in unlock().
     if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
       Contend();

@@ -1,10 +1,10 @@
 #include "erelong/executors/default.h"
 
 #include <atomic>
-#include <mutex>
 
 #include "erelong/base/mutex.h"
 #include "erelong/base/platform.h"
+#include "erelong/base/scoped_lock.h"
 #include "erelong/base/thread_state.h"
 #include "erelong/executors/default_factory.h"
 
@@ -16,7 +16,7 @@ constinit internal::Atomic<const Executor*> the_default{nullptr};
 
 [[gnu::noinline]] Executor StartDefault() {
   static constinit internal::Mutex mutex;
-  const std::lock_guard lock(mutex);
+  const internal::ScopedLock lock(mutex);
   // Relaxed: the mutex orders this with the store below.
   if (const Executor* made = the_default.load(std::memory_order_relaxed)) {
     return *made;

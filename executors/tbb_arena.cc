@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "erelong/base/closable_count.h"
 #include "erelong/base/fork.h"
 #include "erelong/base/spin_lock.h"
 #include "erelong/executors/internal/backend.h"
@@ -99,17 +100,13 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
       return internal::ExecutorError(name_, internal::ForkedError());
     }
     // Relaxed: these only count, and oneTBB publishes the task.
-    int64_t accepted = accepted_.load(std::memory_order_relaxed);
-    do {
-      if (accepted >= kClosed || !status_.ok()) {
-        refused_.fetch_add(1, std::memory_order_relaxed);
-        return status_.ok() ? internal::ShutDownError(name_) : status_;
-      }
-    } while (!accepted_.compare_exchange_weak(accepted, accepted + 1,
-                                              std::memory_order_relaxed));
+    if (!status_.ok() || !submitters_.TryEnter()) {
+      refused_.fetch_add(1, std::memory_order_relaxed);
+      return status_.ok() ? internal::ShutDownError(name_) : status_;
+    }
+    accepted_.fetch_add(1, std::memory_order_relaxed);
     arena_->enqueue([this, task] { Run(task); });
-    // Release: Close() lets the arena and this backend go only after their use.
-    enqueued_.fetch_add(1, std::memory_order_release);
+    submitters_.Leave();
     return absl::OkStatus();
   }
 
@@ -127,8 +124,7 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
     // Acquire, and later counts first, so that no difference is negative.
     const int64_t unfinished = unfinished_.load(std::memory_order_acquire);
     const int64_t started = started_.load(std::memory_order_acquire);
-    const int64_t accepted =
-        accepted_.load(std::memory_order_relaxed) % kClosed;
+    const int64_t accepted = accepted_.load(std::memory_order_relaxed);
     const bool closed = unfinished < kOpenBalance / 2;
     const int64_t executed = (closed ? accepted : kOpenBalance) - unfinished;
     return {.queued = LessHusks(accepted - started),
@@ -138,7 +134,6 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
   }
 
  private:
-  static constexpr int64_t kClosed = int64_t{1} << 62;
   static constexpr int64_t kOpenBalance = int64_t{1} << 62;
 
   void Start(absl::Status valid) {
@@ -165,15 +160,12 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
     Settle(1);
   }
 
+  // The arena and this backend must outlast each call of Enqueue().
   void Close() {
-    const int64_t before =
-        accepted_.fetch_or(kClosed, std::memory_order_relaxed);
-    const int64_t accepted = before % kClosed;
-    for (int attempt = 0;
-         enqueued_.load(std::memory_order_acquire) < accepted;) {
-      internal::Backoff(attempt++);
-    }
-    if (before < kClosed) Settle(kOpenBalance - accepted);
+    submitters_.CloseAndWait();
+    // Relaxed: that wait has seen every submitter's count.
+    if (settled_.exchange(true, std::memory_order_relaxed)) return;
+    Settle(kOpenBalance - accepted_.load(std::memory_order_relaxed));
   }
 
   void Settle(int64_t amount) {
@@ -194,9 +186,9 @@ class TbbArena::Backend final : public internal::ExecutorBackend {
   absl::Status status_;
   internal::Latch drained_;
 
-  // The number accepted, plus kClosed once no more will be.
-  alignas(kCacheLine) Atomic<int64_t> accepted_{0};
-  Atomic<int64_t> enqueued_{0};
+  alignas(kCacheLine) internal::ClosableCount submitters_;
+  Atomic<int64_t> accepted_{0};
+  Atomic<bool> settled_{false};  // Close() has brought the counts together.
   Atomic<int64_t> refused_{0};
 
   alignas(kCacheLine) Atomic<int64_t> started_{0};

@@ -34,7 +34,14 @@ def snippets_test(name, pages, includes, deps, tags = [], **kwargs):
         name = name + "_blocks",
         testonly = True,
         srcs = [name + "_blocks.cc"],
-        copts = ["-Wno-unused", "-Wno-unused-parameter"],
+        copts = [
+            "-Wno-unused",
+            "-Wno-unused-parameter",
+            # Under #line, g++ takes a snippet for a header, and warns of lambdas in
+            # coroutine frames. clang has no such warning.
+            "-Wno-unknown-warning-option",
+            "-Wno-subobject-linkage",
+        ],
         linkstatic = True,
         deps = deps,
         **kwargs

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "absl/log/absl_check.h"
 #include "erelong/base/block_pool.h"
 #include "erelong/executors/internal/trampoline.h"
 
@@ -72,6 +73,7 @@ void ExecutorBackend::Unpin() noexcept {
 }
 
 void ExecutorBackend::Pin() {
+  ABSL_DCHECK_EQ(holders_.load(std::memory_order_relaxed), 0U);
   stripes_ = std::make_unique<std::array<Stripe, kStripes>>();
   // Relaxed: no other thread knows the backend yet.
   holders_.store(kPin, std::memory_order_relaxed);

@@ -1,20 +1,22 @@
 #include "erelong/executors/internal/blocking.h"
 
-#include <mutex>
 #include <string_view>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "absl/base/thread_annotations.h"
 #include "absl/strings/str_cat.h"
-#include "erelong/base/spin_lock.h"
+#include "erelong/base/mutex.h"
+#include "erelong/base/scoped_lock.h"
 #include "erelong/base/thread_state.h"
 
 namespace erelong::internal {
 namespace {
 
-constinit SpinLock checks_lock;
+constinit Mutex checks_lock;
 
-IntrusiveList<EventLoopCheck>& Checks() {
+IntrusiveList<EventLoopCheck>& Checks()
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(checks_lock) {
   static absl::NoDestructor<IntrusiveList<EventLoopCheck>> checks;
   return *checks;
 }
@@ -57,18 +59,18 @@ BlockingSection::~BlockingSection() {
 EventLoopCheck::EventLoopCheck(std::string loop,
                                absl::AnyInvocable<bool() const> is_running_here)
     : loop_(std::move(loop)), is_running_here_(std::move(is_running_here)) {
-  const std::lock_guard lock(checks_lock);
+  const ScopedLock lock(checks_lock);
   Checks().PushBack(*this);
 }
 
 EventLoopCheck::~EventLoopCheck() {
-  const std::lock_guard lock(checks_lock);
+  const ScopedLock lock(checks_lock);
   Unlink();
 }
 
 absl::Status EventLoopCheck::CheckAll() {
   absl::Status status;
-  const std::lock_guard lock(checks_lock);
+  const ScopedLock lock(checks_lock);
   Checks().ForEach([&](const EventLoopCheck& check) {
     if (status.ok() && check.is_running_here_())
       status = WouldBlock(check.loop_);

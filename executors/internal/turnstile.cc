@@ -63,9 +63,8 @@ void Turnstile::RunRefusedAndLeave(uint64_t self) {
                  self / kThread);
   state_.store(self | kRunsRefused, std::memory_order_relaxed);
   while (TaskNode* task = refused_.PopFront()) {
-    lock_.unlock();
+    const ScopedUnlock unlocked(lock_);
     task->Run();
-    lock_.lock();
   }
   state_.store(0, std::memory_order_release);
   if (waiting_ > 0) left_.Ring(lock_, Bell::kEveryone);

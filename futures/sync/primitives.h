@@ -13,6 +13,9 @@ namespace erelong {
 // std::atomic<T>.
 using internal::Atomic;
 
+// A count of those who are inside, which can be closed to newcomers.
+using internal::ClosableCount;
+
 // For std::lock_guard, around a few instructions that run no user code.
 using internal::SpinLock;
 

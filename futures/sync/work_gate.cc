@@ -6,12 +6,6 @@
 #include "erelong/futures/sync/primitives.h"
 
 namespace erelong {
-namespace {
-
-constexpr int64_t kClosed = 1;
-constexpr int64_t kTicket = 2;
-
-}  // namespace
 
 struct WorkGate::State {
   // Called once, by whoever leaves the gate both closed and empty.
@@ -20,20 +14,15 @@ struct WorkGate::State {
     emptied.Set();
   }
 
-  // The count of tickets, above kClosed. Leaving and closing are acq_rel, so
-  // that all the work comes before Finish(). The rest publishes nothing.
-  Atomic<int64_t> word{0};
-  Atomic<int64_t> refused{0};
+  ClosableCount tickets;
+  Atomic<int64_t> refused{0};  // Relaxed: it guards no data.
   Event emptied;
   // Keeps the state alive for the tickets.
   std::shared_ptr<State> self;
 };
 
 void WorkGate::Leave::operator()(State* state) const noexcept {
-  if (state->word.fetch_sub(kTicket, std::memory_order_acq_rel) ==
-      kTicket + kClosed) {
-    state->Finish();
-  }
+  if (state->tickets.Leave()) state->Finish();
 }
 
 WorkGate::WorkGate() : state_(std::make_shared<State>()) {
@@ -41,21 +30,13 @@ WorkGate::WorkGate() : state_(std::make_shared<State>()) {
 }
 
 absl::StatusOr<WorkGate::Ticket> WorkGate::Enter() {
-  int64_t word = state_->word.load(std::memory_order_relaxed);
-  do {
-    if ((word & kClosed) != 0) {
-      state_->refused.fetch_add(1, std::memory_order_relaxed);
-      return absl::UnavailableError("closed to new work");
-    }
-  } while (!state_->word.compare_exchange_weak(word, word + kTicket,
-                                               std::memory_order_relaxed));
-  return Ticket(state_.get());
+  if (state_->tickets.TryEnter()) return Ticket(state_.get());
+  state_->refused.fetch_add(1, std::memory_order_relaxed);
+  return absl::UnavailableError("closed to new work");
 }
 
 void WorkGate::Close() {
-  if (state_->word.fetch_or(kClosed, std::memory_order_acq_rel) == 0) {
-    state_->Finish();
-  }
+  if (state_->tickets.Close()) state_->Finish();
 }
 
 Future<void> WorkGate::Join(std::source_location site) {
@@ -63,12 +44,10 @@ Future<void> WorkGate::Join(std::source_location site) {
   return state_->emptied.Wait(site);
 }
 
-bool WorkGate::closed() const {
-  return (state_->word.load(std::memory_order_relaxed) & kClosed) != 0;
-}
+bool WorkGate::closed() const { return state_->tickets.closed(); }
 
 WorkGateStats WorkGate::stats() const {
-  return {.inside = state_->word.load(std::memory_order_relaxed) / kTicket,
+  return {.inside = state_->tickets.inside(),
           .refused = state_->refused.load(std::memory_order_relaxed)};
 }
 

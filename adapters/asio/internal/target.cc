@@ -1,17 +1,19 @@
 #include "erelong/adapters/asio/internal/target.h"
 
 #include <atomic>
-#include <mutex>
 #include <optional>
 #include <utility>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/cleanup/cleanup.h"
 #include "boost/asio/detail/scheduler.hpp"
 #include "boost/asio/execution/context.hpp"
 #include "boost/asio/execution_context.hpp"
 #include "boost/asio/post.hpp"
 #include "boost/asio/query.hpp"
-#include "erelong/base/spin_lock.h"
+#include "erelong/base/closable_count.h"
+#include "erelong/base/mutex.h"
+#include "erelong/base/scoped_lock.h"
 #include "erelong/executors/internal/blocking.h"
 #include "erelong/executors/internal/refusals.h"
 
@@ -24,9 +26,9 @@ class AsioTarget::Registry {
  public:
   // Empties the target instead if the context is being destroyed.
   void Add(AsioTarget& target) {
-    const std::lock_guard lock(lock_);
-    // Relaxed: Close() sets the bit before it takes the lock.
-    if ((users_.load(std::memory_order_relaxed) & kClosed) == 0) {
+    const ScopedLock lock(mutex_);
+    // Close() closes the count before it takes the lock.
+    if (!users_.closed()) {
       targets_.PushBack(target);
     } else {
       target.executor_ = nullptr;
@@ -34,42 +36,26 @@ class AsioTarget::Registry {
   }
 
   void Remove(AsioTarget& target) {
-    const std::lock_guard lock(lock_);
+    const ScopedLock lock(mutex_);
     if (!target.linked()) return;
     target.Unlink();
     // Under the lock, which holds up the context's destruction.
     target.executor_ = nullptr;
   }
 
-  bool TryEnter() {
-    // Relaxed: the word's own order decides who came first.
-    uint64_t users = users_.load(std::memory_order_relaxed);
-    do {
-      if ((users & kClosed) != 0) return false;
-    } while (!users_.compare_exchange_weak(users, users + kUser,
-                                           std::memory_order_relaxed));
-    return true;
-  }
-
-  // Release pairs with the acquire in Close().
-  void Leave() { users_.fetch_sub(kUser, std::memory_order_release); }
+  bool TryEnter() { return users_.TryEnter(); }
+  void Leave() { users_.Leave(); }
 
   void Close() {
-    users_.fetch_or(kClosed, std::memory_order_relaxed);
-    for (int attempt = 0; users_.load(std::memory_order_acquire) != kClosed;) {
-      Backoff(attempt++);
-    }
-    const std::lock_guard lock(lock_);
+    users_.CloseAndWait();
+    const ScopedLock lock(mutex_);
     while (!targets_.empty()) targets_.PopFront().executor_ = nullptr;
   }
 
  private:
-  static constexpr uint64_t kClosed = 1;
-  static constexpr uint64_t kUser = 2;
-
-  Atomic<uint64_t> users_{0};
-  SpinLock lock_;
-  IntrusiveList<AsioTarget> targets_;
+  ClosableCount users_;
+  Mutex mutex_;
+  IntrusiveList<AsioTarget> targets_ ABSL_GUARDED_BY(mutex_);
 };
 
 // A context that is being destroyed shuts down all its services, newest first,
