@@ -41,7 +41,11 @@ class ABSL_SCOPED_LOCKABLE ScopedLock {
 template <typename Lock>
 class ABSL_SCOPED_LOCKABLE ScopedUnlock {
  public:
-  explicit ScopedUnlock(Lock& mutex) ABSL_UNLOCK_FUNCTION(mutex)
+  explicit ScopedUnlock(Lock& mutex)
+#ifdef __clang__
+      // ABSL_UNLOCK_FUNCTION does not tell clang that the destructor relocks.
+      __attribute__((release_capability(mutex)))
+#endif
       : mutex_(mutex) {
     mutex_.unlock();
   }
