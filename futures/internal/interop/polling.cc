@@ -36,7 +36,7 @@ void PollLater(const std::shared_ptr<Poll>& poll) {
 Future<void> PollUntil(absl::AnyInvocable<bool()> ready,
                        std::source_location site) {
   if (ready()) return Ready();
-  auto [promise, future] = MakePromise<void>();
+  auto [promise, future] = MakePromise<void>(site);
   promise.OnCancel(
       [copy = promise](absl::Status why) { copy.Set(std::move(why)); });
   PollLater(std::make_shared<Poll>(

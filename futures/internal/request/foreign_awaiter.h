@@ -102,7 +102,7 @@ class ForeignAwaiter {
 
   template <typename Own>
   bool await_suspend(std::coroutine_handle<Own> frame) {
-    auto [promise, future] = MakePromise<void>();
+    auto [promise, future] = MakePromise<void>(site_);
     Start(thrown_, promise, *this);
     return frame.promise().coroutine().Await(Access::Release(std::move(future)),
                                              unused_, /*ends_on_failure=*/true,
