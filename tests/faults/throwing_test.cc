@@ -115,7 +115,8 @@ TEST_F(ThrowingTest, APluginsExceptionRefusesTheStage) {
     absl::Status Submit(Task& /*task*/) override { Throw(); }
   };
   const Executor executor = MakeExecutor("throws", std::make_shared<Throws>());
-  EXPECT_THAT(Async(executor, [] { ADD_FAILURE(); }), Threw());
+  EXPECT_THAT(Async(executor, [] { ADD_FAILURE(); }),
+              FailsWith(kUnknown, HasSubstr("thrown")));
   EXPECT_THAT(Ready().Handle(executor, absl::IsUnknown), SucceedsWith(true));
 }
 
