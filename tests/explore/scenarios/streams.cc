@@ -6,10 +6,13 @@
 #include <variant>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "erelong/base/platform.h"
 #include "erelong/futures/future.h"
+#include "erelong/futures/timeout.h"
 #include "erelong/streams/channel.h"
 #include "erelong/streams/stream.h"
+#include "erelong/timers/manual_clock.h"
 #include "tests/explore/scenario.h"
 
 namespace erelong::explore {
@@ -70,6 +73,18 @@ SCENARIO(Channel, SendRacesWithDroppedReceive, /*bound=*/2) {
                  next = channel.stream.Next();
                });
   Require(Got(next) == 1 && channel.Rest() == 0);
+}
+
+SCENARIO(Channel, SendRacesWithTimeoutOfReceive, /*bound=*/2) {
+  ManualClock clock;
+  Channel channel;
+  Next next = WithTimer(clock.timer(), [&] {
+    return Within(channel.stream.Next(), absl::Seconds(1));
+  });
+  Concurrently([&] { channel.Fill(); },
+               [&] { clock.Advance(absl::Seconds(1)); });
+  const Value got = Got(next);
+  Require(got + channel.Rest() == 1);
 }
 
 SCENARIO(Channel, ReceiveRacesWithCancelledSend, /*bound=*/2) {
