@@ -21,10 +21,12 @@
 #include <memory>
 #include <source_location>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "erelong/base/context.h"
+#include "erelong/executors/internal/trampoline.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/internal/chain/frame.h"
 #include "erelong/futures/internal/request/borrows.h"
@@ -174,14 +176,31 @@ class SavedContext {
   FutureOf<Fn> Run(Fn&& fn, std::source_location site =
                                 std::source_location::current()) const {
     return internal::MakeCall(
-        {.parent =
-             hold_ ? static_cast<internal::Request*>(hold_->roster()) : nullptr,
+        {.parent = request(),
          .relation = internal::Request::Relation::kIndependent,
          .site = site},
         {}, std::forward<Fn>(fn));
   }
 
+  // Run() with no future and no allocation, as one more level of inline work.
+  // False, without a call, where Inline() would put that off.
+  template <std::invocable Fn>
+    requires std::is_void_v<std::invoke_result_t<Fn>>
+  [[nodiscard]] bool TryCall(Fn&& fn) const {
+    if (internal::StackIsDeep()) return false;
+    const internal::InlineFrame nested;
+    internal::Frame frame;
+    internal::Request::Install(request(), frame);
+    const internal::ScopedContext scoped(&frame);
+    std::forward<Fn>(fn)();
+    return true;
+  }
+
  private:
+  internal::Request* request() const {
+    return hold_ ? static_cast<internal::Request*>(hold_->roster()) : nullptr;
+  }
+
   std::shared_ptr<internal::Member> hold_;
 };
 

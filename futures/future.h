@@ -367,6 +367,23 @@ Future<internal::ValueOf<std::decay_t<From>>> Ready(From&& result) {
 
 inline Future<void> Ready() { return Ready(absl::OkStatus()); }
 
+// Ready(), for a value that must not be lost: as after Promise::Offer(),
+// `give_back(value)` gets it if nobody takes it.
+template <FutureValue T, std::invocable<T> GiveBack>
+Future<T> ReadyOffer(T value, GiveBack give_back) {
+  return internal::Access::Wrap<T>(internal::Chain::Ready(internal::Offer<T>(
+      internal::Outcome::Of<T>(std::move(value)), std::move(give_back))));
+}
+
+// Ready(), for an operation to give now and then if a loop over it might never
+// wait. A coroutine that awaits it goes to the back of its executor's queue. A
+// cancelled one is ended at the second.
+inline Future<void> EndOfTurn() {
+  const auto chain = internal::Chain::Ready({}).Linked();
+  chain.source()->AddNotes(internal::Source::kEndsTurn);
+  return internal::Access::Wrap<void>(chain);
+}
+
 // A future that has failed already. An OK status becomes kInternal.
 template <FutureValue T = void>
 Future<T> Failed(absl::Status status) {

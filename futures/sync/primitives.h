@@ -19,6 +19,9 @@ using internal::ClosableCount;
 // For std::lock_guard, around a few instructions that run no user code.
 using internal::SpinLock;
 
+// One turn of a loop that waits for another thread. Attempt 0 only spins.
+using internal::Backoff;
+
 // A doubly linked list that does not own its elements, and their base class.
 using internal::IntrusiveList;
 using internal::ListNode;

@@ -69,10 +69,11 @@ class Source : public Link {
 
   // Facts about a chain, each set at most once.
   enum Note : uint32_t {
-    kGaveUp = 1,    // Its outcome did not wait for some of its work.
-    kJoined = 2,    // That work was cancelled by All() or one of its kind.
-    kDetached = 4,  // No future is left of it.
-    kEnlisted = 8,  // A promise that a request counts.
+    kGaveUp = 1,     // Its outcome did not wait for some of its work.
+    kJoined = 2,     // That work was cancelled by All() or one of its kind.
+    kDetached = 4,   // No future is left of it.
+    kEnlisted = 8,   // A promise that a request counts.
+    kEndsTurn = 16,  // EndOfTurn() made it.
   };
 
   // What a coroutine or a timeout waits for. The pointers may dangle, so they
@@ -193,7 +194,7 @@ class Source : public Link {
  private:
   friend class Cancellation;
 
-  static constexpr uint32_t kReference = 16;
+  static constexpr uint32_t kReference = 32;
 
   static constexpr uintptr_t kTags = 7;
   static constexpr uintptr_t kCancelled = 1;

@@ -130,7 +130,12 @@ bool Coroutine::Await(Chain chain, Outcome& outcome, bool ends_on_failure,
 
 [[gnu::noinline]] bool Coroutine::TakeReady(Chain chain) noexcept {
   Flow flow = chain.Linked().TakeFlow();
+  const bool ends_turn = (flow.source->notes() & kEndsTurn) != 0;
   if (Receive(flow, /*waited=*/false) && !BorrowersHaveEnded()) return true;
+  if (ends_turn) [[unlikely]] {
+    EndTurn();
+    return true;
+  }
   if (step_ == Step::kResume) return false;
   Unwind();
   return true;
@@ -148,6 +153,36 @@ bool Coroutine::SwitchTo(Executor&& executor, Outcome& outcome,
   Suspend({});
   Schedule();
   return true;
+}
+
+void Coroutine::EndTurn() {
+  // Not the first time, which may fall in the middle of its cleanup.
+  if (step_ == Step::kResume && cancelled() && std::exchange(warned_, true)) {
+    SetResult(Outcome::Error(reason()));
+    step_ = Step::kUnwind;
+  }
+  ChooseExecutor();
+  Suspend({});
+  // Through the trampoline, since on Inline() this resumes it further down.
+  RunInline(NewTask([this] { Schedule(); }));
+}
+
+void Coroutine::Pause(Outcome& unused, std::source_location site) noexcept {
+  awaited_ = &unused;
+  ends_on_failure_ = true;
+  wait_site_.set(site);
+  Suspend({});
+}
+
+void Coroutine::Unpause(Outcome outcome) noexcept {
+  if (!outcome.ok()) Deliver(outcome, /*ignores_cancellation=*/false);
+  if (has_executor_ ? BackendOf(executor_) != thread_state.executor
+                    : thread_state.serves_timer) {
+    ChooseExecutor();
+    return Schedule();
+  }
+  recording_.Arrive(member_);
+  Proceed(/*whole_task=*/false);
 }
 
 Continuation* Coroutine::Run(Flow& flow) noexcept {

@@ -63,6 +63,12 @@ class Coroutine final : public Source,
   bool SwitchTo(Executor&& executor, Outcome& outcome,
                 std::source_location site) noexcept;
 
+  // For a generator, which suspends with no future to wait for. Unpause()
+  // follows once: it resumes the coroutine or, with an error, ends it. That
+  // happens at once if the calling thread will do, and else on its executor.
+  void Pause(Outcome& unused, std::source_location site) noexcept;
+  void Unpause(Outcome outcome) noexcept;
+
   // An error that the coroutine has given up already is reported.
   void SetResult(Outcome result) noexcept {
     if (std::exchange(has_result_, true)) [[unlikely]] {
@@ -107,6 +113,7 @@ class Coroutine final : public Source,
   void ChooseExecutor();
   void Schedule();
   void Proceed(bool whole_task);
+  void EndTurn();
 
   // Await(), for a chain that needs no wait.
   bool TakeReady(Chain chain) noexcept;
@@ -129,6 +136,7 @@ class Coroutine final : public Source,
   bool joins_ = false;  // The last wait was for a join.
   bool has_result_ = false;
   bool has_executor_ = false;  // Else DefaultExecutor(), once it is needed.
+  bool warned_ = false;        // It has ended a turn since it was cancelled.
   uint8_t ignored_waits_ = 0;
   Recording recording_;
   const size_t frame_bytes_;
