@@ -73,8 +73,7 @@ class Sender {
   // Another stream of this channel. Each item goes to only one of them.
   Stream<T> AddConsumer() const {
     return streams_internal::StreamAccess::Wrap<T>(
-        {.root = streams_internal::Input<T>(
-             std::make_unique<streams_internal::ReceiverNode<T>>(channel())),
+        {.root = streams_internal::Input<T>(channel()->AddConsumer()),
          .home = channel()});
   }
 
@@ -125,7 +124,7 @@ template <StreamItem... T>
 Future<std::optional<std::variant<T...>>> Select(Stream<T>&... streams) {
   return streams_internal::Selection<T...>::Start(
       std::index_sequence_for<T...>(),
-      streams_internal::StreamAccess::Consume(streams)...);
+      streams_internal::StreamAccess::Consume(streams).Copy()...);
 }
 
 }  // namespace erelong

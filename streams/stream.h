@@ -48,6 +48,7 @@
 #include "erelong/streams/internal/node.h"
 #include "erelong/streams/internal/pump.h"
 #include "erelong/streams/internal/sources.h"
+#include "erelong/streams/internal/tether.h"
 #include "erelong/streams/internal/timing.h"
 
 namespace erelong {
@@ -116,7 +117,10 @@ struct StreamAccess {
     lineage.depth = std::max(lineage.depth, apart ? 1 : pipeline.depth + 1);
     lineage.borrows |= pipeline.borrows;
     if (!apart) return std::move(pipeline.root);
-    stream.pump();
+    // A boundary reads one item ahead, which a channel would not get back.
+    if (Home<T>* home = stream.pump()->home()) {
+      return Input<T>(home->AddConsumer());
+    }
     return BehindBoundary(std::move(stream.pump_));
   }
 
@@ -140,8 +144,8 @@ struct StreamAccess {
 
   // The driver, for a consumer that is about to ask it for an item.
   template <typename T>
-  static Pump<T>& Consume(Stream<T>& stream) {
-    stream.pump().Lend();
+  static Tether<Pump<T>>& Consume(Stream<T>& stream) {
+    stream.pump()->Lend();
     return stream.pump();
   }
 };
@@ -186,22 +190,27 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
     return *this;
   }
   ~Stream() {
-    if (valid()) pump().Abandon();
+    if (valid()) pump()->Abandon();
   }
 
   // False once the stream is consumed. Any other use then stops the program.
-  bool valid() const { return pump_ != nullptr || !pipeline_.root.closed(); }
+  bool valid() const { return pump_ || !pipeline_.root.closed(); }
 
   // The next item, or nullopt at the end. The end, or the error, is repeated.
   // If this future is cancelled, timed out or dropped, the item stays for the
   // next call. A call while another is waiting fails with kFailedPrecondition.
-  Future<std::optional<T>> Next() { return Access::Consume(*this).Next(); }
+  Future<std::optional<T>> Next() {
+    auto& pump = Access::Consume(*this);
+    return pump->Next(pump);
+  }
 
   // Leaves early, as dropping the stream does, and succeeds once its generators
   // have cleaned up and its functions that borrow have ended.
   Future<void> Close() {
-    pump().Stop(absl::CancelledError("the stream was closed"));
-    return pump().Closed();
+    // A copy, since the answer to a waiting Next() may destroy this stream.
+    const auto kept = pump().Copy();
+    kept->Stop(absl::CancelledError("the stream was closed"));
+    return kept->Closed();
   }
 
   // `fn(item)` for each item, one call at a time.
@@ -226,9 +235,13 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
   // The items for which `fn(const T&)` gives true.
   template <MapsItemTo<const T&, bool> Fn>
   Stream Filter(Executor executor, Fn fn, Site site = Site::current()) && {
-    streams_internal::Caller<Fn, const T&> caller(std::move(executor),
-                                                  std::move(fn), site);
+    using Caller = streams_internal::Caller<Fn, const T&>;
+    Caller caller(std::move(executor), std::move(fn), site);
     const bool borrows = caller.borrows();
+    if constexpr (Caller::kSynchronous) {
+      using Node = streams_internal::InlineNode<T, T, Caller, true>;
+      if (caller.immediate()) return Add<T, Node>(borrows, std::move(caller));
+    }
     return Add<T, streams_internal::FilterNode<T, Fn>>(borrows,
                                                        std::move(caller));
   }
@@ -317,14 +330,20 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
   explicit Stream(streams_internal::Pipeline<T> pipeline)
       : pipeline_(std::move(pipeline)) {}
 
-  streams_internal::Pump<T>& pump() {
-    if (pump_ == nullptr) {
-      ABSL_CHECK(valid()) << "erelong: this stream was already consumed, by an "
-                             "operator or a move";
-      pump_ = std::make_shared<streams_internal::Pump<T>>(std::move(pipeline_));
-      pipeline_ = {.root = {}, .borrows = pump_->borrows()};
+  using Tether = streams_internal::Tether<streams_internal::Pump<T>>;
+
+  Tether& pump() {
+    if (!pump_) [[unlikely]] {
+      MakePump();
     }
-    return *pump_;
+    return pump_;
+  }
+
+  [[gnu::noinline]] void MakePump() {
+    ABSL_CHECK(valid()) << "erelong: this stream was already consumed, by an "
+                           "operator or a move";
+    pump_ = streams_internal::MakePump(std::move(pipeline_));
+    pipeline_ = {.root = {}, .borrows = pump_->borrows()};
   }
 
   // These consume the stream.
@@ -339,12 +358,16 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
 
   template <typename Fn>
   auto Call(Executor executor, int64_t limit, Fn fn, Site site) {
-    streams_internal::Caller<Fn, T> caller(std::move(executor), std::move(fn),
-                                           site);
+    using Caller = streams_internal::Caller<Fn, T>;
+    using U = typename Caller::Item;
+    Caller caller(std::move(executor), std::move(fn), site);
     const bool borrows = caller.borrows();
-    return Add<streams_internal::ItemOfCall<Fn, T>,
-               streams_internal::MapNode<T, Fn>>(borrows, std::move(caller),
-                                                 limit);
+    if constexpr (Caller::kSynchronous) {
+      using Node = streams_internal::InlineNode<T, U, Caller, false>;
+      if (caller.immediate()) return Add<U, Node>(borrows, std::move(caller));
+    }
+    return Add<U, streams_internal::MapNode<T, Fn>>(borrows, std::move(caller),
+                                                    limit);
   }
 
   template <typename Node>
@@ -361,7 +384,7 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
 
   // The nodes move into a driver when they are first polled.
   streams_internal::Pipeline<T> pipeline_;
-  std::shared_ptr<streams_internal::Pump<T>> pump_;
+  Tether pump_;
 };
 
 // The elements of `range`, which the stream keeps. They are moved out of a

@@ -9,6 +9,7 @@
 #include "erelong/streams/internal/awaited.h"
 #include "erelong/streams/internal/node.h"
 #include "erelong/streams/internal/pump.h"
+#include "erelong/streams/internal/tether.h"
 
 namespace erelong::streams_internal {
 
@@ -17,11 +18,11 @@ namespace erelong::streams_internal {
 template <typename T>
 class Boundary final : public Node<T> {
  public:
-  explicit Boundary(std::shared_ptr<Pump<T>> pump) : pump_(std::move(pump)) {}
+  explicit Boundary(Tether<Pump<T>> pump) : pump_(std::move(pump)) {}
 
   Step Poll(std::optional<T>& out, Poller& poller) override {
-    if (!next_.started()) next_.Start(pump_->Next(), poller);
-    if (!next_.ready()) return Step::kPending;
+    if (!next_.started()) next_.Start(pump_->Next(pump_));
+    if (!next_.Poll(poller)) return Step::kPending;
     absl::StatusOr<std::optional<T>> next = next_.Take();
     if (!next.ok() || !next->has_value()) return poller.End(next.status());
     out.emplace(std::move(**next));
@@ -30,21 +31,21 @@ class Boundary final : public Node<T> {
 
   bool Close(Poller& poller) override {
     if (!closed_.started()) {
-      next_.Close(/*borrows=*/false);
+      next_.Close(/*borrows=*/false, poller);
       pump_->Abandon();
-      closed_.Start(pump_->Closed(), poller);
+      closed_.Start(pump_->Closed());
     }
-    return closed_.ready();
+    return closed_.Poll(poller);
   }
 
  private:
-  const std::shared_ptr<Pump<T>> pump_;
+  Tether<Pump<T>> pump_;
   Awaited<std::optional<T>> next_;
   Awaited<void> closed_;
 };
 
 template <typename T>
-Input<T> BehindBoundary(std::shared_ptr<Pump<T>> pump) {
+Input<T> BehindBoundary(Tether<Pump<T>> pump) {
   return Input<T>(std::make_unique<Boundary<T>>(std::move(pump)));
 }
 

@@ -4,21 +4,47 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
-#include <source_location>
 #include <utility>
 
-#include "erelong/executors/executor.h"
+#include "absl/status/status.h"
 #include "erelong/futures/context.h"
-#include "erelong/futures/future.h"
+#include "erelong/streams/internal/awaited.h"
 #include "erelong/streams/internal/boundary.h"
-#include "erelong/streams/internal/caller.h"
 #include "erelong/streams/internal/channel_state.h"
-#include "erelong/streams/internal/ending.h"
-#include "erelong/streams/internal/mapping.h"
 #include "erelong/streams/internal/node.h"
 #include "erelong/streams/internal/pump.h"
 
 namespace erelong::streams_internal {
+
+// Sends its input to a channel, and gives only the end.
+template <typename T>
+class FillNode final : public Node<Nothing> {
+ public:
+  FillNode(Input<T> input, std::shared_ptr<ChannelState<T>> channel)
+      : input_(std::move(input)), channel_(std::move(channel)) {}
+
+  Step Poll(std::optional<Nothing>& /*out*/, Poller& poller) override {
+    while (sent_.Poll(poller)) {
+      absl::Status status = sent_.started() ? sent_.Take() : absl::OkStatus();
+      if (!status.ok()) return poller.End(std::move(status));
+      std::optional<T> item;
+      const Step step = input_.Poll(item, poller);
+      if (step != Step::kItem) return step;
+      sent_.Start(channel_->Send(std::move(*item)));
+    }
+    return Step::kPending;
+  }
+
+  bool Close(Poller& poller) override {
+    sent_.Close(/*borrows=*/false, poller);
+    return input_.Close(poller);
+  }
+
+ private:
+  Input<T> input_;
+  const std::shared_ptr<ChannelState<T>> channel_;
+  Awaited<void> sent_;
+};
 
 // A channel, which a second driver fills while the consumer is busy.
 template <typename T>
@@ -27,7 +53,7 @@ class BufferNode final : public Node<T> {
   BufferNode(Input<T> input, size_t capacity)
       : input_(std::move(input)),
         channel_(std::make_shared<ChannelState<T>>(capacity, [](T) {})),
-        receiver_(std::make_unique<ReceiverNode<T>>(channel_)) {}
+        receiver_(channel_->AddConsumer()) {}
 
   Step Poll(std::optional<T>& out, Poller& poller) override {
     if (!input_.closed()) StartFiller();
@@ -44,23 +70,12 @@ class BufferNode final : public Node<T> {
   }
 
  private:
-  struct Send {
-    Future<void> operator()(T item) const {
-      return channel->Send(std::move(item));
-    }
-    std::shared_ptr<ChannelState<T>> channel;
-  };
-
-  // Not before the first poll, so that it has the context of the whole
-  // pipeline.
+  // Not before the first poll, so that it has the whole pipeline's context.
   void StartFiller() {
-    Input<Nothing> sends(std::make_unique<MapNode<T, Send>>(
-        std::move(input_),
-        Caller<Send, T>(Inline(), {channel_}, std::source_location::current()),
-        /*limit=*/1));
-    filler_ = BehindBoundary(std::make_shared<Pump<Nothing>>(Pipeline<Nothing>{
-        .root = Input<Nothing>(MakeDrainNode(std::move(sends))),
-        .context = SavedContext::Current()}));
+    auto fill = std::make_unique<FillNode<T>>(std::move(input_), channel_);
+    filler_ = BehindBoundary(
+        MakePump<Nothing>({.root = Input<Nothing>(std::move(fill)),
+                           .context = SavedContext::Current()}));
   }
 
   Input<T> input_;

@@ -10,7 +10,6 @@
 #include <source_location>
 #include <type_traits>
 #include <utility>
-#include <variant>
 
 #include "absl/status/status.h"
 #include "erelong/executors/executor.h"
@@ -20,9 +19,6 @@
 
 namespace erelong::streams_internal {
 
-// The item that stands for a function's success, when it has no value.
-using Nothing = std::monostate;
-
 template <typename Fn, typename Argument>
 using ValueOfCall =
     typename FutureOf<std::reference_wrapper<Fn>, Argument>::value_type;
@@ -31,20 +27,33 @@ template <typename Fn, typename Argument>
 using ItemOfCall = std::conditional_t<std::is_void_v<ValueOfCall<Fn, Argument>>,
                                       Nothing, ValueOfCall<Fn, Argument>>;
 
-// Gives a result as an item, or as the end.
-template <typename Item, typename R>
-Step Emit(R&& result, std::optional<Item>& out, Poller& poller) {
+// Calls `use(Item&&)` with the value of `result`, or keeps its error and is
+// false.
+template <typename Item, typename R, typename Use>
+bool Unwrap(R&& result, absl::Status& error, Use use) {
   using Plain = std::remove_cvref_t<R>;
   if constexpr (std::same_as<Plain, absl::Status>) {
-    if (!result.ok()) return poller.End(std::forward<R>(result));
-    out.emplace();
+    if (result.ok()) return use(Item());
+    error = std::forward<R>(result);
+    return false;
   } else if constexpr (std::same_as<Plain, Result<Item>>) {
-    if (!result.ok()) return poller.End(result.status());
-    out.emplace(*std::forward<R>(result));
+    if (result.ok()) return use(Item(*std::forward<R>(result)));
+    error = result.status();
+    return false;
   } else {
-    out.emplace(std::forward<R>(result));
+    return use(Item(std::forward<R>(result)));
   }
-  return Step::kItem;
+}
+
+// Gives a result as an item, or as the end.
+template <typename Item, typename R>
+Step Emit(R result, std::optional<Item>& out, Poller& poller) {
+  const bool ok =
+      Unwrap<Item>(std::move(result), poller.status, [&](Item&& item) {
+        out.emplace(std::move(item));
+        return true;
+      });
+  return ok ? Step::kItem : Step::kEnd;
 }
 
 template <typename Fn, typename Argument>
@@ -68,15 +77,16 @@ class Caller {
   // Whether CallNow() may stand in for Start(), which saves the future.
   bool immediate() const { return kSynchronous && executor_ == Inline(); }
 
-  Step CallNow(Argument&& argument, std::optional<Item>& out, Poller& poller)
+  // Unwrap() of the function's result.
+  template <typename Use>
     requires kSynchronous
-  {
+  bool CallNow(Argument&& argument, absl::Status& error, Use use) {
     if constexpr (std::is_void_v<Returned>) {
       std::invoke(*fn_, std::forward<Argument>(argument));
-      return Emit(Nothing(), out, poller);
+      return use(Nothing());
     } else {
-      return Emit(std::invoke(*fn_, std::forward<Argument>(argument)), out,
-                  poller);
+      return Unwrap<Item>(std::invoke(*fn_, std::forward<Argument>(argument)),
+                          error, use);
     }
   }
 

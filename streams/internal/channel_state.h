@@ -1,15 +1,18 @@
 // What a channel's senders and consumers share.
 //
 //   1. An item is in one place: with a blocked send, in the queue, with a
-//      consumer, or with the handler of undelivered items.
+//      consumer, among the returns, or with the handler of undelivered items.
 //   2. Sends are blocked only while the queue is full, and enter in order.
-//   3. Promises, wakers and the handler are called after the lock is released.
+//   3. Promises, wakers and the handler are called with no lock held.
+//   4. A sender or a consumer that need not wait locks only its own end. One
+//      who is about to wait locks both, so the other side cannot miss it.
 
 #ifndef ERELONG_STREAMS_INTERNAL_CHANNEL_STATE_H_
 #define ERELONG_STREAMS_INTERNAL_CHANNEL_STATE_H_
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -23,7 +26,10 @@
 #include "erelong/futures/future.h"
 #include "erelong/futures/sync/primitives.h"
 #include "erelong/streams/internal/node.h"
-#include "erelong/streams/internal/ring.h"
+#include "erelong/streams/internal/pump.h"
+#include "erelong/streams/internal/returns.h"
+#include "erelong/streams/internal/tether.h"
+#include "erelong/streams/internal/two_ended_ring.h"
 
 namespace erelong::streams_internal {
 
@@ -33,87 +39,86 @@ class ChannelState final
       public std::enable_shared_from_this<ChannelState<T>> {
  public:
   ChannelState(size_t capacity, Callback<void(T)> on_undelivered)
-      : capacity_(capacity), on_undelivered_(std::move(on_undelivered)) {}
+      : items_(capacity), on_undelivered_(std::move(on_undelivered)) {}
 
   // Moves `item` only on success.
   absl::Status TrySend(T& item) {
-    const Entry entry = Enter(item, nullptr);
+    const Entry entry = Enter(item);
     if (entry == Entry::kFull) {
       return absl::ResourceExhaustedError("the channel is full");
     }
-    return entry == Entry::kQueued ? absl::OkStatus() : Refusal();
+    return entry == Entry::kClosed ? Refusal() : absl::OkStatus();
   }
 
   Future<void> Send(T item) {
-    const Entry entry = Enter(item, nullptr);
-    if (entry == Entry::kQueued) return Ready();
-    if (entry == Entry::kFull) return Block(std::move(item));
-    on_undelivered_.Call(std::move(item));
-    return Failed(Refusal());
+    const Entry entry = Enter(item);
+    if (entry == Entry::kQueued) [[likely]] {
+      return Ready();
+    }
+    return entry == Entry::kEndsTurn ? EndOfTurn() : Block(std::move(item));
   }
 
   // The first call counts. Blocked sends fail, unless `keep_blocked`.
   void Close(absl::Status status, bool keep_blocked) {
-    Lock lock(lock_);
+    BothEnds locks(items_);
     if (end_.has_value()) return;
     end_ = std::move(status);
     const Sends refused = keep_blocked ? Sends() : UnblockAll();
-    WakeConsumers(lock);
+    WakeConsumers(locks);
     for (const auto& send : refused) Fail(*send, Refusal());
   }
 
-  void PutBack(T item) override {
-    Lock lock(lock_);
+  std::unique_ptr<Node<T>> AddConsumer() override {
+    auto receiver = std::make_unique<Receiver>(this->shared_from_this());
+    const Lock front(items_.front_lock());
+    ++consumers_;
+    return receiver;
+  }
+
+  // Flat, so that a small item stays in registers.
+  [[gnu::flatten]] Future<std::optional<T>> TryNext(
+      Tether<Pump<T>>& pump) override {
+    Lock front(items_.front_lock());
+    if (!returns_.empty() || !blocked_.empty() ||
+        !items_.template HasItem</*kPatient=*/true>()) [[unlikely]] {
+      return {};
+    }
+    const uint64_t place = items_.first_place();
+    std::optional<T> item = items_.Pop();
+    front.unlock();
+    return ReadyOffer(std::move(item), Receipt<T>{pump.Copy(), place});
+  }
+
+  void PutBack(T item, uint64_t place) override {
+    BothEnds locks(items_);
     if (consumers_ == 0) {
-      lock.unlock();
+      locks.unlock();
       return on_undelivered_ ? on_undelivered_.Call(std::move(item))
                              : ReportLoss(1);
     }
-    items_.PushFront(std::move(item));
-    WakeConsumers(lock);
-  }
-
-  void AddConsumer() {
-    const Lock lock(lock_);
-    ++consumers_;
-  }
-
-  void RemoveConsumer(const Waker& waker) {
-    Lock lock(lock_);
-    sleepers_.erase(std::remove(sleepers_.begin(), sleepers_.end(), waker),
-                    sleepers_.end());
-    if (--consumers_ > 0) return;
-    if (!end_.has_value()) {
-      end_ = absl::FailedPreconditionError("the channel's consumers have left");
-    }
-    Ring<T> left;
-    left.Swap(items_);
-    const Sends refused = UnblockAll();
-    lock.unlock();
-    if (!left.empty() && !on_undelivered_) ReportLoss(left.size());
-    for (size_t i = 0; i < left.size(); ++i)
-      on_undelivered_.Call(std::move(left[i]));
-    for (const auto& send : refused) Fail(*send, Refusal());
-  }
-
-  Step Receive(std::optional<T>& out, Poller& poller) {
-    Lock lock(lock_);
-    if (items_.empty()) {
-      if (end_.has_value()) return poller.End(*end_);
-      if (std::ranges::find(sleepers_, poller.waker) == sleepers_.end()) {
-        sleepers_.push_back(poller.waker);
-      }
-      return Step::kPending;
-    }
-    items_.PopFront(out);
-    if (!blocked_.empty()) Admit(lock);
-    return Step::kItem;
+    returns_.Put(std::move(item), place);
+    WakeConsumers(locks);
   }
 
  private:
   using Lock = std::unique_lock<SpinLock>;
 
-  enum class Entry { kQueued, kFull, kClosed };
+  struct BothEnds {
+    explicit BothEnds(TwoEndedRing<T>& ring)
+        : front(ring.front_lock()), back(ring.back_lock()) {}
+
+    void unlock() {
+      back.unlock();
+      front.unlock();
+    }
+
+    Lock front;
+    Lock back;
+  };
+
+  // kEndsTurn is kQueued, for every thousandth item or so: a sender whose
+  // consumer keeps up would otherwise never let go of its thread.
+  enum class Entry { kQueued, kEndsTurn, kFull, kClosed };
 
   struct BlockedSend : ListNode {
     BlockedSend(T&& given, Promise<void> answer)
@@ -126,13 +131,45 @@ class ChannelState final
   };
   using Sends = absl::InlinedVector<std::shared_ptr<BlockedSend>, 1>;
 
+  // One consumer.
+  class Receiver final : public Node<T> {
+   public:
+    explicit Receiver(std::shared_ptr<ChannelState> channel)
+        : channel_(std::move(channel)) {}
+
+    Step Poll(std::optional<T>& out, Poller& poller) override {
+      return channel_->Receive(out, poller);
+    }
+
+    bool Close(Poller& poller) override {
+      channel_->RemoveConsumer(poller.waker);
+      return true;
+    }
+
+   private:
+    const std::shared_ptr<ChannelState> channel_;
+  };
+
+  [[gnu::always_inline]] Entry Enter(T& item) {
+    Lock back(items_.back_lock());
+    if (end_.has_value() || !blocked_.empty() ||
+        !items_.template HasRoom</*kPatient=*/true>()) [[unlikely]] {
+      back.unlock();
+      return EnterOrList(item, nullptr);
+    }
+    const uint64_t place = items_.Push(std::move(item));
+    WakeConsumers(back);
+    return (place + 1) % kBudget != 0 ? Entry::kQueued : Entry::kEndsTurn;
+  }
+
   // If the queue is full, lists `send`, which may be null.
-  Entry Enter(T& item, const std::shared_ptr<BlockedSend>& send) {
-    Lock lock(lock_);
+  [[gnu::noinline]] Entry EnterOrList(
+      T& item, const std::shared_ptr<BlockedSend>& send) {
+    BothEnds locks(items_);
     if (end_.has_value()) return Entry::kClosed;
-    if (items_.size() < capacity_) {
-      items_.PushBack(std::move(item));
-      WakeConsumers(lock);
+    if (items_.MakeRoom()) {
+      items_.Push(std::move(item));
+      WakeConsumers(locks);
       return Entry::kQueued;
     }
     if (send != nullptr) {
@@ -142,10 +179,10 @@ class ChannelState final
     return Entry::kFull;
   }
 
-  Future<void> Block(T item) {
+  [[gnu::noinline]] Future<void> Block(T item) {
     auto [promise, future] = MakePromise<void>();
     const auto send = std::make_shared<BlockedSend>(std::move(item), promise);
-    const Entry entry = Enter(send->item, send);
+    const Entry entry = EnterOrList(send->item, send);
     if (entry == Entry::kQueued) {
       promise.Set();
     } else if (entry == Entry::kClosed) {
@@ -153,10 +190,10 @@ class ChannelState final
     } else {
       promise.OnCancel(
           [self = this->shared_from_this(), send](absl::Status reason) {
-            Lock lock(self->lock_);
+            BothEnds locks(self->items_);
             if (send->listed == nullptr) return;
             Unblock(*send);
-            lock.unlock();
+            locks.unlock();
             self->Fail(*send, std::move(reason));
           });
     }
@@ -174,17 +211,46 @@ class ChannelState final
     return sends;
   }
 
+  // Needs the front, and an item. Gives its place.
+  uint64_t Pop(std::optional<T>& out) {
+    if (!returns_.empty()) [[unlikely]] {
+      return returns_.TakeFirst(out);
+    }
+    const uint64_t place = items_.first_place();
+    out.emplace(*items_.Pop());
+    return place;
+  }
+
+  Step Receive(std::optional<T>& out, Poller& poller) {
+    Lock front(items_.front_lock());
+    if (returns_.empty() && !items_.template HasItem</*kPatient=*/true>()) {
+      const Lock back(items_.back_lock());
+      if (!items_.HasItem()) {
+        if (end_.has_value()) return poller.End(*end_);
+        if (std::ranges::find(sleepers_, poller.waker) == sleepers_.end()) {
+          sleepers_.push_back(poller.waker);
+        }
+        return Step::kPending;
+      }
+    }
+    poller.place = Pop(out);
+    if (!blocked_.empty()) Admit(std::move(front));
+    return Step::kItem;
+  }
+
   // Fills the queue from the sends that are still wanted, and unlocks.
-  void Admit(Lock& lock) {
+  [[gnu::noinline]] void Admit(Lock front) {
     Sends admitted;
     Sends given_up;
-    while (items_.size() < capacity_ && !blocked_.empty()) {
+    Lock back(items_.back_lock());
+    while (!blocked_.empty() && items_.HasRoom()) {
       std::shared_ptr<BlockedSend> send = Unblock(blocked_.front());
       const bool wanted = send->promise.Reserve();
-      if (wanted) items_.PushBack(std::move(send->item));
+      if (wanted) items_.Push(std::move(send->item));
       (wanted ? admitted : given_up).push_back(std::move(send));
     }
-    lock.unlock();
+    back.unlock();
+    front.unlock();
     for (const auto& send : given_up) {
       absl::Status reason = send->promise.cancel_reason();
       reason.Update(absl::CancelledError("the sender gave up"));
@@ -193,18 +259,52 @@ class ChannelState final
     for (const auto& send : admitted) send->promise.Deliver(absl::OkStatus());
   }
 
+  void RemoveConsumer(const Waker& waker) {
+    BothEnds locks(items_);
+    sleepers_.erase(std::remove(sleepers_.begin(), sleepers_.end(), waker),
+                    sleepers_.end());
+    if (--consumers_ > 0) return;
+    if (!end_.has_value()) {
+      end_ = absl::FailedPreconditionError("the channel's consumers have left");
+    }
+    const Sends refused = UnblockAll();
+    locks.unlock();
+    size_t left = 0;
+    for (std::optional<T> item; PopLeftover(item); item.reset(), ++left) {
+      on_undelivered_.Call(std::move(*item));
+    }
+    if (left != 0 && !on_undelivered_) ReportLoss(left);
+    for (const auto& send : refused) Fail(*send, Refusal());
+  }
+
+  bool PopLeftover(std::optional<T>& out) {
+    const Lock front(items_.front_lock());
+    if (!returns_.empty() || items_.HasItem()) Pop(out);
+    return out.has_value();
+  }
+
   // Unlocks. It wakes all of them, since any one may have stopped waiting.
-  void WakeConsumers(Lock& lock) {
-    if (sleepers_.empty()) return lock.unlock();
-    const auto woken = std::exchange(sleepers_, {});
-    lock.unlock();
+  template <typename Locks>
+  void WakeConsumers(Locks& locks) {
+    if (sleepers_.empty()) [[likely]] {
+      return locks.unlock();
+    }
+    WakeSleepers(std::move(locks));
+  }
+
+  template <typename Locks>
+  [[gnu::noinline]] void WakeSleepers(Locks locks) {
+    const auto woken = std::move(sleepers_);
+    sleepers_.clear();
+    locks.unlock();
     for (const Waker& waker : woken) waker->Wake();
   }
 
   // For one who has seen `end_` set, after which it never changes.
   absl::Status Refusal() const {
-    if (end_->ok())
+    if (end_->ok()) {
       return absl::FailedPreconditionError("the channel is closed");
+    }
     return absl::FailedPreconditionError(
         absl::StrCat("the channel is closed: ", end_->message()));
   }
@@ -220,37 +320,20 @@ class ChannelState final
         " items behind: give MakeChannel() a handler of undelivered items")));
   }
 
-  const size_t capacity_;
+  TwoEndedRing<T> items_;
+
+  // To change these takes both ends, so either will do to read them.
+  IntrusiveList<BlockedSend> blocked_;
+  std::optional<absl::Status> end_;
+
+  // The front guards these.
+  Returns<T> returns_;
+  int consumers_ = 0;
+
   const Callback<void(T)> on_undelivered_;
 
-  SpinLock lock_;
-  Ring<T> items_;
-  IntrusiveList<BlockedSend> blocked_;
+  // The back guards this.
   absl::InlinedVector<Waker, 1> sleepers_;
-  int consumers_ = 0;
-  std::optional<absl::Status> end_;
-};
-
-// One consumer of a channel.
-template <typename T>
-class ReceiverNode final : public Node<T> {
- public:
-  explicit ReceiverNode(std::shared_ptr<ChannelState<T>> channel)
-      : channel_(std::move(channel)) {
-    channel_->AddConsumer();
-  }
-
-  Step Poll(std::optional<T>& out, Poller& poller) override {
-    return channel_->Receive(out, poller);
-  }
-
-  bool Close(Poller& poller) override {
-    channel_->RemoveConsumer(poller.waker);
-    return true;
-  }
-
- private:
-  const std::shared_ptr<ChannelState<T>> channel_;
 };
 
 }  // namespace erelong::streams_internal

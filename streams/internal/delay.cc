@@ -9,8 +9,8 @@ namespace erelong::streams_internal {
 
 Step Delay::Poll(Deadline due, Poller& poller) {
   while (!due.expired()) {
-    if (!sleep_.started()) sleep_.Start(Sleep(due), poller);
-    if (!sleep_.ready()) return Step::kPending;
+    if (!sleep_.started()) sleep_.Start(Sleep(due));
+    if (!sleep_.Poll(poller)) return Step::kPending;
     absl::Status slept = sleep_.Take();
     if (!slept.ok()) return poller.End(std::move(slept));
   }

@@ -14,7 +14,7 @@ class Delay {
   // kItem once `due` has passed, and kEnd if the timer fails or is cancelled.
   Step Poll(Deadline due, Poller& poller);
 
-  void Close() { sleep_.Close(/*borrows=*/false); }
+  void Close(Poller& poller) { sleep_.Close(/*borrows=*/false, poller); }
 
  private:
   Awaited<void> sleep_;

@@ -1,5 +1,6 @@
 #include "erelong/streams/internal/driver.h"
 
+#include <atomic>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -30,6 +31,7 @@ void Driver::Stop(absl::Status reason) {
   Lock lock(lock_);
   if (!stop_.ok()) return;
   stop_ = std::move(reason);
+  told_to_stop_.store(true, std::memory_order_relaxed);
   Launch(lock, /*yield_first=*/false);
 }
 
@@ -44,8 +46,7 @@ Future<void> Driver::Closed() {
   return std::move(future);
 }
 
-void Driver::Lend() {
-  if (!borrows_ || loan_.valid()) return;
+void Driver::MakeLoan() {
   // The loan outlasts the deadline of the call that happens to make it.
   loan_ = Borrowing(WithoutContext([this] { return Closed(); }));
 }
@@ -75,55 +76,67 @@ void Driver::Launch(Lock& lock, bool yield_first) {
   }
   TakeOrders();
   lock.unlock();
-  if (on_the_spot_ && !yield_first) return Run();
-  // This sheds the waker's context, and bounds the stack. It is never refused.
+  yield_first ? RunLater(Progress::kOutOfBudget) : Run();
+}
+
+void Driver::RunLater(Progress why) {
+  // This also sheds the waker's context. It is never refused.
   Inline()
-      .Execute([self = shared_from_this(), yield_first] {
-        yield_first ? self->Yield() : self->Run();
+      .Execute([self = shared_from_this(), why] {
+        if (why == Progress::kOutOfStack) return self->Run();
+        Ready().Finally(ExecutorToYieldTo(),
+                        [self](const absl::Status& /*refusal*/) {
+                          Lock lock(self->lock_);
+                          self->TakeOrders();
+                          lock.unlock();
+                          self->Run();
+                        });
       })
       .IgnoreError();
 }
 
-void Driver::Yield() {
-  Ready().Finally(ExecutorToYieldTo(),
-                  [self = shared_from_this()](const absl::Status& /*refusal*/) {
-                    Lock lock(self->lock_);
-                    self->TakeOrders();
-                    lock.unlock();
-                    self->Run();
-                  });
-}
-
 void Driver::Run() {
-  const Waker self = shared_from_this();
-  Poller poller{self};
   while (true) {
-    bool spent = false;
-    if (on_the_spot_) {
-      spent = Advance(poller);
-    } else if (hungry_ || end_.has_value()) {
-      context_.Run([&] { spent = Advance(poller); }).Detach();
-    }
-    if (spent) return Yield();
-    // A scope counts a saved context as work.
-    if (closed_) context_ = {};
+    const Progress progress = Advance();
     Lock lock(lock_);
-    if (Retire(lock)) return;
-    TakeOrders();
+    if (!GoesOn(lock, progress)) return;
   }
 }
 
-bool Driver::Advance(Poller& poller) {
-  if (hungry_ && !end_.has_value()) {
+Driver::Progress Driver::Advance() {
+  if (closed_ || (!hungry_ && !end_.has_value())) return Progress::kDone;
+  if (on_the_spot_) return Work();
+  Progress progress = Progress::kDone;
+  if (!context_.TryCall([&] { progress = Work(); })) {
+    return Progress::kOutOfStack;
+  }
+  // A scope counts a saved context as work.
+  if (closed_) context_ = {};
+  return progress;
+}
+
+Driver::Progress Driver::Work() {
+  if (self_ == nullptr) self_ = shared_from_this();
+  Poller poller{self_, told_to_stop_};
+  if (!end_.has_value()) {
     const Step step = PollRoot(poller);
-    if (step == Step::kPending) return poller.budget <= 0;
-    if (step == Step::kEnd) end_ = poller.status;
+    if (step == Step::kPending && poller.budget <= 0) {
+      return Progress::kOutOfBudget;
+    }
+    if (step != Step::kEnd) return Progress::kDone;
+    end_ = poller.status;
   }
-  if (end_.has_value()) closed_ = CloseRoot(poller);
-  return false;
+  closed_ = CloseRoot(poller);
+  if (closed_) self_ = nullptr;
+  return Progress::kDone;
 }
 
-bool Driver::Retire(Lock& lock) {
+bool Driver::GoesOn(Lock& lock, Progress progress) {
+  if (progress != Progress::kDone) {
+    lock.unlock();
+    RunLater(progress);
+    return false;
+  }
   if (closed_ && !closers_.empty()) [[unlikely]] {
     // In order, and before the consumer hears: a loan must have ended by the
     // time that its coroutine goes on.
@@ -132,10 +145,14 @@ bool Driver::Retire(Lock& lock) {
     for (const Promise<void>& closer : closers) closer.Set();
     lock.lock();
   }
-  if (woken_) return false;
+  if (woken_) {
+    TakeOrders();
+    lock.unlock();
+    return true;
+  }
   running_ = false;
   Answer(lock);
-  return true;
+  return false;
 }
 
 }  // namespace erelong::streams_internal

@@ -8,6 +8,7 @@
 #ifndef ERELONG_STREAMS_INTERNAL_DRIVER_H_
 #define ERELONG_STREAMS_INTERNAL_DRIVER_H_
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -32,7 +33,8 @@ void AnswerCancellation(const Promise<T>& promise) {
       [promise](absl::Status reason) { promise.Set(std::move(reason)); });
 }
 
-// Thread-safe, but for Lend() and Abandon(), which are the consumer's.
+// Thread-safe, but for Lend() and Abandon(), which are the consumer's. Every
+// caller holds a reference to it.
 class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
  public:
   void Wake() final;
@@ -44,7 +46,9 @@ class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
   Future<void> Closed();
 
   // If the pipeline borrows, makes it a borrower of the calling coroutine.
-  void Lend();
+  void Lend() {
+    if (borrows_ && !loan_.valid()) MakeLoan();
+  }
 
   // The consumer has left.
   void Abandon();
@@ -54,6 +58,8 @@ class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
  protected:
   using Lock = std::unique_lock<SpinLock>;
 
+  enum class Progress { kDone, kOutOfBudget, kOutOfStack };
+
   // Without a `context`, the nodes start no work, and are polled on the spot.
   Driver(std::optional<SavedContext> context, bool borrows);
   ~Driver() = default;
@@ -61,12 +67,34 @@ class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
   // Wake(), for a caller that holds the lock, which this releases.
   void Launch(Lock& lock, bool yield_first);
 
+  // Launch() in steps, for a consumer that polls before it has a taker. After a
+  // true TryDrive(), under the lock, it may unlock and Advance(). It then calls
+  // StopDriving() if it took an item, and else GoesOn(), and Run() if that is
+  // true. The two with a `lock` release it.
+  bool TryDrive() {
+    if (running_ || !stop_.ok()) return false;
+    woken_ = false;
+    return running_ = hungry_ = true;
+  }
+  Progress Advance();
+  void StopDriving(Lock& lock) {
+    running_ = false;
+    woken_ ? Launch(lock, /*yield_first=*/false) : lock.unlock();
+  }
+  bool GoesOn(Lock& lock, Progress progress);
+  void Run();
+
   // Under the lock: whether a consumer waits, and there is nothing to give it.
   virtual bool Hungry() const = 0;
   virtual Step PollRoot(Poller& poller) = 0;
   virtual bool CloseRoot(Poller& poller) = 0;
   // Releases the lock, and answers the consumer if there is an answer.
   virtual void Answer(Lock& lock) = 0;
+
+  // Relaxed: the consumer sees its own Stop(), and needs to see no other.
+  bool abandoned() const {
+    return told_to_stop_.load(std::memory_order_relaxed);
+  }
 
   // These two are for Answer().
   bool stopped() const { return stopping_; }
@@ -76,14 +104,12 @@ class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
   SpinLock lock_;
 
  private:
+  void MakeLoan();
   // Under the lock: notes what the next Advance() is to do.
   void TakeOrders();
-  void Yield();
-  void Run();
-  // True if it ran out of budget.
-  bool Advance(Poller& poller);
-  // Goes idle and releases the lock, unless it was woken meanwhile.
-  bool Retire(Lock& lock);
+  // Has Run() called when the stack has unwound, or other tasks have run.
+  void RunLater(Progress why);
+  Progress Work();
 
   const bool on_the_spot_;
   const bool borrows_;
@@ -93,6 +119,8 @@ class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
   bool woken_ = false;
   absl::Status stop_;
   std::vector<Promise<void>> closers_;
+  // Set with `stop_`, for nodes to look at between items.
+  Atomic<bool> told_to_stop_{false};
 
   // These belong to whoever set `running_`.
   bool hungry_ = false;
@@ -100,6 +128,8 @@ class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
   bool closed_ = false;
   std::optional<absl::Status> end_;
   SavedContext context_;
+  // From the first poll until the nodes are closed.
+  Waker self_;
 
   Future<void> loan_;
 };

@@ -1,5 +1,6 @@
 #include "erelong/streams/internal/ending.h"
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -10,14 +11,13 @@
 namespace erelong::streams_internal {
 namespace {
 
+// Uses up its input, and gives only the end.
 class DrainNode final : public Node<Nothing> {
  public:
   explicit DrainNode(Input<Nothing> input) : input_(std::move(input)) {}
 
-  Step Poll(std::optional<Nothing>& out, Poller& poller) override {
-    Step step;
-    while ((step = input_.Poll(out, poller)) == Step::kItem) out.reset();
-    return step;
+  Step Poll(std::optional<Nothing>& /*out*/, Poller& poller) override {
+    return input_.PourInto([](Nothing /*item*/) { return true; }, poller);
   }
 
   bool Close(Poller& poller) override { return input_.Close(poller); }
@@ -34,8 +34,7 @@ class EndTaker final : public Taker<Nothing> {
 
   bool waiting() const override { return true; }
   bool Reserve() override { return false; }
-  void Deliver(Nothing&& /*item*/,
-               std::shared_ptr<Pump<Nothing>> /*from*/) override {}
+  void Deliver(Nothing&& /*item*/, uint64_t /*place*/) override {}
   void End(absl::Status status) override { promise_.Set(std::move(status)); }
 
  private:
@@ -44,13 +43,10 @@ class EndTaker final : public Taker<Nothing> {
 
 }  // namespace
 
-std::unique_ptr<Node<Nothing>> MakeDrainNode(Input<Nothing> input) {
-  return std::make_unique<DrainNode>(std::move(input));
-}
-
 Future<void> RunToEnd(Pipeline<Nothing> pipeline) {
   const bool borrows = pipeline.borrows;
-  pipeline.root = Input<Nothing>(MakeDrainNode(std::move(pipeline.root)));
+  pipeline.root =
+      Input<Nothing>(std::make_unique<DrainNode>(std::move(pipeline.root)));
   const auto pump = std::make_shared<Pump<Nothing>>(std::move(pipeline));
   auto [promise, future] = MakePromise<void>();
   promise.OnCancel(

@@ -4,12 +4,10 @@
 #define ERELONG_STREAMS_INTERNAL_ENDING_H_
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <utility>
 
 #include "erelong/futures/future.h"
-#include "erelong/streams/internal/caller.h"
 #include "erelong/streams/internal/node.h"
 #include "erelong/streams/internal/pump.h"
 
@@ -35,9 +33,6 @@ class TakeNode final : public Node<T> {
   Input<T> input_;
   int64_t left_;
 };
-
-// Uses up its input, and gives only the end.
-std::unique_ptr<Node<Nothing>> MakeDrainNode(Input<Nothing> input);
 
 // Runs a pipeline to its end. Cancelling the future stops it.
 Future<void> RunToEnd(Pipeline<Nothing> pipeline);

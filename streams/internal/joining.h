@@ -23,7 +23,7 @@ class MergeNode final : public Node<T> {
     bool pending = false;
     for (size_t left = inputs_.size(); left > 0; --left) {
       // With no budget an input is not really asked, and must keep its turn.
-      if (poller.budget <= 0) return Step::kPending;
+      if (poller.spent()) return Step::kPending;
       Input<T>& input = inputs_[turn_];
       turn_ = (turn_ + 1) % inputs_.size();
       const Step step = input.Poll(out, poller);
@@ -91,14 +91,14 @@ class ZipNode final : public Node<std::tuple<T...>> {
 
 // The items of each stream in turn. `kOpen` gives a stream's root.
 template <typename T, typename Inner, Input<T> (*kOpen)(Inner)>
-class FlattenNode final : public Node<T> {
+class FlattenNode final : public PouringNode<T> {
  public:
   explicit FlattenNode(Input<Inner> outer) : outer_(std::move(outer)) {}
 
-  Step Poll(std::optional<T>& out, Poller& poller) override {
+  Step Pour(Sink<T>& sink, Poller& poller) override {
     while (true) {
       if (!inner_.closed()) {
-        const Step step = inner_.Poll(out, poller);
+        const Step step = inner_.Pour(sink, poller);
         if (step != Step::kEnd || !poller.status.ok()) return step;
         if (!inner_.Close(poller)) return Step::kPending;
       }

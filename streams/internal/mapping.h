@@ -3,11 +3,13 @@
 #ifndef ERELONG_STREAMS_INTERNAL_MAPPING_H_
 #define ERELONG_STREAMS_INTERNAL_MAPPING_H_
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <optional>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "erelong/streams/internal/awaited.h"
 #include "erelong/streams/internal/caller.h"
 #include "erelong/streams/internal/node.h"
@@ -15,8 +17,44 @@
 
 namespace erelong::streams_internal {
 
+// Map() or, with kFilters, Filter(), whose function runs on the spot.
+template <typename T, typename Out, typename Call, bool kFilters>
+class InlineNode final : public PouringNode<Out> {
+ public:
+  InlineNode(Input<T> input, Call caller)
+      : input_(std::move(input)), caller_(std::move(caller)) {}
+
+  Step Pour(Sink<Out>& sink, Poller& poller) override {
+    const Step step = input_.PourInto(
+        [this, &sink](T&& item) { return Pass(std::move(item), sink); },
+        poller);
+    return error_.ok() ? step : poller.End(error_);
+  }
+
+  bool Close(Poller& poller) override { return input_.Close(poller); }
+
+ private:
+  bool Pass(T&& item, Sink<Out>& sink) {
+    if constexpr (kFilters) {
+      return caller_.CallNow(item, error_, [&](bool keep) {
+        return !keep || sink.Accept(std::move(item));
+      });
+    } else {
+      // All that follows ForEach()'s function is a sink that drains it.
+      return caller_.CallNow(std::move(item), error_, [&](Out&& mapped) {
+        return std::same_as<Out, Nothing> || sink.Accept(std::move(mapped));
+      });
+    }
+  }
+
+  Input<T> input_;
+  Call caller_;
+  absl::Status error_;
+};
+
 // Has up to `limit` calls under way or waiting to be taken, and keeps their
-// order.
+// order. Only the first can wake it, so results that come close together are
+// taken in one run.
 template <typename T, typename Fn>
 class MapNode final : public Node<ItemOfCall<Fn, T>> {
   using Call = Awaited<ValueOfCall<Fn, T>>;
@@ -26,29 +64,6 @@ class MapNode final : public Node<ItemOfCall<Fn, T>> {
       : input_(std::move(input)), caller_(std::move(caller)), limit_(limit) {}
 
   Step Poll(std::optional<ItemOfCall<Fn, T>>& out, Poller& poller) override {
-    if constexpr (Caller<Fn, T>::kSynchronous) {
-      if (caller_.immediate()) {
-        std::optional<T> item;
-        const Step step = input_.Poll(item, poller);
-        if (step != Step::kItem) return step;
-        return caller_.CallNow(std::move(*item), out, poller);
-      }
-    }
-    return PollCalls(out, poller);
-  }
-
-  bool Close(Poller& poller) override {
-    bool closed = input_.Close(poller);
-    for (size_t i = 0; i < calls_.size(); ++i) {
-      closed &= calls_[i].Close(caller_.borrows());
-    }
-    return closed;
-  }
-
- private:
-  // Out of line, which keeps the path without futures lean.
-  [[gnu::noinline]] Step PollCalls(std::optional<ItemOfCall<Fn, T>>& out,
-                                   Poller& poller) {
     while (calls_.size() < limit_) {
       std::optional<T> item;
       const Step step = input_.Poll(item, poller);
@@ -56,16 +71,23 @@ class MapNode final : public Node<ItemOfCall<Fn, T>> {
         if (calls_.empty()) return step;
         break;
       }
-      Call call;
-      call.Start(caller_.Start(std::move(item)), poller);
-      calls_.PushBack(std::move(call));
+      calls_.PushBack(Call(caller_.Start(std::move(item))));
     }
-    if (!calls_[0].ready()) return Step::kPending;
-    std::optional<Call> first;
-    calls_.PopFront(first);
-    return Emit(first->Take(), out, poller);
+    if (!calls_[0].Poll(poller)) return Step::kPending;
+    const Step step = Emit(calls_[0].Take(), out, poller);
+    calls_.PopFront();
+    return step;
   }
 
+  bool Close(Poller& poller) override {
+    bool closed = input_.Close(poller);
+    for (size_t i = 0; i < calls_.size(); ++i) {
+      closed &= calls_[i].Close(caller_.borrows(), poller);
+    }
+    return closed;
+  }
+
+ private:
   Input<T> input_;
   Caller<Fn, T> caller_;
   const size_t limit_;
@@ -90,7 +112,7 @@ class FilterNode final : public Node<T> {
 
   bool Close(Poller& poller) override {
     const bool closed = input_.Close(poller);
-    return call_.Close(caller_.borrows()) && closed;
+    return call_.Close(caller_.borrows(), poller) && closed;
   }
 
  private:
@@ -100,13 +122,10 @@ class FilterNode final : public Node<T> {
     if (!call_.started()) {
       const Step step = input_.Poll(item, poller);
       if (step != Step::kItem) return step;
-      if constexpr (Caller<Fn, const T&>::kSynchronous) {
-        if (caller_.immediate()) return caller_.CallNow(*item, keep, poller);
-      }
       judged_ = std::make_shared<T>(std::move(*item));
-      call_.Start(caller_.Start(judged_), poller);
+      call_.Start(caller_.Start(judged_));
     }
-    if (!call_.ready()) return Step::kPending;
+    if (!call_.Poll(poller)) return Step::kPending;
     const Step step = Emit(call_.Take(), keep, poller);
     // After an error, such as a timeout, the function may still be reading it.
     if (step == Step::kItem) item.emplace(std::move(*judged_));

@@ -27,24 +27,10 @@ class Ring {
     ++size_;
   }
 
-  void PushFront(T&& item) {
-    MakeRoom();
-    Slot(slots_.size() - 1).emplace(std::move(item));
-    --first_;
-    ++size_;
-  }
-
-  void PopFront(std::optional<T>& out) {
-    out.emplace(std::move(*Slot(0)));
+  void PopFront() {
     Slot(0).reset();
     ++first_;
     --size_;
-  }
-
-  void Swap(Ring& other) {
-    slots_.swap(other.slots_);
-    std::swap(first_, other.first_);
-    std::swap(size_, other.size_);
   }
 
  private:

@@ -18,6 +18,7 @@
 #include "erelong/futures/sync/primitives.h"
 #include "erelong/streams/internal/driver.h"
 #include "erelong/streams/internal/pump.h"
+#include "erelong/streams/internal/tether.h"
 
 namespace erelong::streams_internal {
 
@@ -31,9 +32,11 @@ class Selection {
 
   template <size_t... kIndex>
   static Future<Choice> Start(std::index_sequence<kIndex...> /*indices*/,
-                              Pump<T>&... pumps) {
+                              Tether<Pump<T>>... pumps) {
     // The stream that has gone longest without being chosen is asked first.
-    std::array order{std::pair(pumps.last_selected, kIndex)...};
+    // Relaxed: that is only a hint.
+    std::array order{std::pair(
+        pumps->last_selected.load(std::memory_order_relaxed), kIndex)...};
     std::ranges::sort(order);
     auto [promise, future] = MakePromise<Choice>();
     const auto self =
@@ -41,7 +44,7 @@ class Selection {
     for (const auto& turn : order) {
       if (!self->open()) break;
       ((turn.second == kIndex
-            ? pumps.Ask(std::make_unique<Arm<kIndex, T>>(self))
+            ? pumps->Ask(std::make_unique<Arm<kIndex, T>>(self, pumps.Copy()))
             : void()),
        ...);
     }
@@ -53,21 +56,25 @@ class Selection {
   template <size_t kIndex, typename Item>
   class Arm final : public Taker<Item> {
    public:
-    explicit Arm(std::shared_ptr<Selection> selection)
-        : selection_(std::move(selection)) {}
+    Arm(std::shared_ptr<Selection> selection, Tether<Pump<Item>> from)
+        : selection_(std::move(selection)), from_(std::move(from)) {}
 
     bool waiting() const override { return selection_->open(); }
 
     bool Reserve() override {
-      return selection_->Decide() && selection_->promise_.Reserve();
+      return won_ = selection_->Decide() && selection_->promise_.Reserve();
     }
 
-    void Deliver(Item&& item, std::shared_ptr<Pump<Item>> from) override {
-      from->last_selected = selection_->stamp_;
+    bool gave_up() const override {
+      return !won_ || selection_->promise_.cancelled();
+    }
+
+    void Deliver(Item&& item, uint64_t place) override {
+      from_->last_selected.store(selection_->stamp_, std::memory_order_relaxed);
       selection_->promise_.Deliver(
           Choice(std::in_place, std::in_place_index<kIndex>, std::move(item)),
-          [from = std::move(from)](Choice dropped) {
-            from->GiveBack(std::get<kIndex>(std::move(*dropped)));
+          [from = std::move(from_), place](Choice dropped) {
+            from->GiveBack(std::get<kIndex>(std::move(*dropped)), place);
           });
     }
 
@@ -77,6 +84,8 @@ class Selection {
 
    private:
     const std::shared_ptr<Selection> selection_;
+    Tether<Pump<Item>> from_;
+    bool won_ = false;
   };
 
   // Relaxed, here and below: the promise orders all that follows a decision.

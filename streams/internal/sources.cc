@@ -22,8 +22,8 @@ class IntervalNode final : public Node<int64_t> {
     return step;
   }
 
-  bool Close(Poller& /*poller*/) override {
-    delay_.Close();
+  bool Close(Poller& poller) override {
+    delay_.Close(poller);
     return true;
   }
 

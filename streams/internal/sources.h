@@ -30,32 +30,39 @@ class EndedNode final : public Node<T> {
 };
 
 template <typename Range>
-class RangeNode final : public Node<std::ranges::range_value_t<Range>> {
+class RangeNode final : public PouringNode<std::ranges::range_value_t<Range>> {
+  using T = std::ranges::range_value_t<Range>;
+
  public:
   explicit RangeNode(Range range) : range_(std::move(range)) {}
 
-  Step Poll(std::optional<std::ranges::range_value_t<Range>>& out,
-            Poller& poller) override {
+  Step Pour(Sink<T>& sink, Poller& poller) override {
     // It steps only now, since a step of a lazy range may produce an item.
     if (position_.has_value()) {
       ++*position_;
     } else {
       position_.emplace(std::ranges::begin(range_));
     }
-    if (*position_ == std::ranges::end(range_)) return poller.End();
-    // A view's elements are somebody else's.
-    if constexpr (std::ranges::view<Range> ||
-                  std::ranges::borrowed_range<Range>) {
-      out.emplace(**position_);
-    } else {
-      out.emplace(std::ranges::iter_move(*position_));
+    for (auto& at = *position_; at != std::ranges::end(range_); ++at) {
+      Step step;
+      if (!poller.Give(sink, Element(at), step)) return step;
     }
-    return Step::kItem;
+    return poller.End();
   }
 
   bool Close(Poller& /*poller*/) override { return true; }
 
  private:
+  static T Element(std::ranges::iterator_t<Range>& at) {
+    // A view's elements are somebody else's.
+    if constexpr (std::ranges::view<Range> ||
+                  std::ranges::borrowed_range<Range>) {
+      return T(*at);
+    } else {
+      return T(std::ranges::iter_move(at));
+    }
+  }
+
   Range range_;
   std::optional<std::ranges::iterator_t<Range>> position_;
 };

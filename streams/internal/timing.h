@@ -24,7 +24,7 @@ class TimedNode : public Node<Out> {
       : input_(std::move(input)), time_(time) {}
 
   bool Close(Poller& poller) final {
-    delay_.Close();
+    delay_.Close(poller);
     return input_.Close(poller);
   }
 
@@ -47,19 +47,16 @@ class BatchNode final : public TimedNode<T, std::vector<T>> {
       : TimedNode<T, std::vector<T>>(std::move(input), linger), max_(max) {}
 
   Step Poll(std::optional<std::vector<T>>& out, Poller& poller) override {
-    while (batch_.size() < max_) {
-      std::optional<T> item;
-      const Step step = this->input_.Poll(item, poller);
-      if (step == Step::kItem) {
-        if (batch_.empty()) this->Restart();
-        batch_.push_back(std::move(*item));
-        continue;
-      }
-      if (batch_.empty()) return step;
-      if (step == Step::kPending && this->PollDelay(poller) == Step::kPending) {
-        return step;
-      }
-      break;
+    const Step step = this->input_.PourInto(
+        [this](T&& item) {
+          if (batch_.empty()) this->Restart();
+          batch_.push_back(std::move(item));
+          return batch_.size() < max_;
+        },
+        poller);
+    if (batch_.empty()) return step;
+    if (step == Step::kPending && this->PollDelay(poller) == Step::kPending) {
+      return step;
     }
     out.emplace().swap(batch_);
     return Step::kItem;

@@ -3,17 +3,21 @@
 #include <memory>
 #include <optional>
 #include <ranges>
+#include <stdexcept>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "erelong/executors/thread_pool.h"
+#include "erelong/futures/call.h"
+#include "erelong/futures/context.h"
 #include "erelong/futures/coroutine.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/matchers.h"
 #include "erelong/futures/scope.h"
 #include "erelong/futures/timeout.h"
+#include "erelong/streams/channel.h"
 #include "erelong/streams/matchers.h"
 #include "erelong/streams/stream.h"
 #include "gmock/gmock.h"
@@ -24,6 +28,7 @@ namespace erelong {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::ElementsAre;
 using ::testing::Optional;
 using ::testing::Pointee;
 using enum absl::StatusCode;
@@ -98,6 +103,47 @@ TEST_F(GeneratorTest, OneThatNeverStartedLeavesItsScope) {
   EXPECT_THAT(scope.Join(), Succeeds());
 }
 
+TEST_F(GeneratorTest, CancellationReachesOneThatNobodyAsks) {
+  Scope scope;
+  Progress progress;
+  Stream<int> stream;
+  scope.Run([&] { stream = Tidy(&progress); }).Detach();
+  stream = std::move(stream).Take(9);
+  EXPECT_THAT(stream.Next(), SucceedsWith(Optional(1)));
+  scope.Cancel();
+  EXPECT_THAT(scope.Join(), Succeeds());
+  EXPECT_TRUE(progress.cleaned);
+}
+
+TEST_F(GeneratorTest, ItAndItsConsumerEachKeepTheirContext) {
+  static constexpr ContextKey<int> kKey;
+  const auto keys = []() -> Stream<int> {
+    for (int i = 0; i < 2; ++i) co_yield *kKey.Get();
+  };
+  Stream<int> stream;
+  WithValue(kKey, 1, [&] { stream = keys(); }).Detach();
+  WithValue(kKey, 20, [&] {
+    stream = std::move(stream).Map(Inline(),
+                                   [](int item) { return item + *kKey.Get(); });
+  }).Detach();
+  EXPECT_THAT(std::move(stream).Collect(), SucceedsWith(ElementsAre(21, 21)));
+}
+
+#ifdef __cpp_exceptions
+TEST_F(GeneratorTest, CannotCatchWhatItsConsumerThrows) {
+  const auto guarded = []() -> Stream<int> {
+    try {
+      co_yield 1;
+    } catch (...) {
+      ADD_FAILURE() << "the generator caught it";
+    }
+  };
+  const auto fail = [](int /*item*/) { throw std::runtime_error("thrown"); };
+  EXPECT_THAT(guarded().ForEach(Inline(), fail),
+              FailsWith(kUnknown, testing::HasSubstr("thrown")));
+}
+#endif
+
 TEST_F(GeneratorTest, ItsTimeoutAndTheConsumersStayApart) {
   const auto timed = []() -> Stream<bool> {
     Future<void> open = WithDeadline(kTick, [] { return Sleep(9 * kTick); });
@@ -156,6 +202,20 @@ TEST_F(GeneratorTest, EndlessLoopsLetOtherTasksRunAndCancel) {
   simulation_.RunUntilIdle();
 }
 
+Future<void> SendForEver(Sender<int> sender) {
+  while (true) co_await Try(sender.Send(0));
+}
+
+TEST_F(GeneratorTest, ASenderThatNeverWaitsLetsOtherTasksRunAndCancel) {
+  auto [sender, stream] = MakeChannel<int>(1);
+  Future<void> taken = std::move(stream).ForEach(Inline(), [](int) {});
+  Future<void> sent = SendForEver(std::move(sender));
+  EXPECT_THAT(Async(queue_, [] {}), Succeeds());
+  sent.Cancel();
+  EXPECT_THAT(sent, FailsWith(kCancelled));
+  EXPECT_THAT(taken, Succeeds());
+}
+
 // Gives up on a function that borrows, and fails unless that was waited for.
 Future<void> GiveUp(bool by_next, bool* ended) {
   int local = 0;
@@ -177,6 +237,35 @@ TEST_F(GeneratorTest, ACoroutineWaitsForAFunctionThatBorrows) {
     EXPECT_THAT(GiveUp(by_next, &ended), FailsWith(kDeadlineExceeded));
     EXPECT_TRUE(ended) << by_next;
   }
+}
+
+TEST_F(GeneratorThreadsTest, StaysOnItsExecutor) {
+  ThreadPool pool({.threads = 1});
+  const auto at_home = [](Executor home) -> Stream<bool> {
+    for (int i = 0; i < 3; ++i) co_yield CurrentExecutor() == home;
+  };
+  Stream<bool> stream =
+      Async(pool, [&] { return at_home(pool); }).BlockingGet().value();
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_EQ(stream.Next().BlockingGet().value(), true);
+  }
+  EXPECT_THAT(stream.Close(), Succeeds());
+}
+
+Future<void> SendUpTo(Executor executor, Sender<int> sender, int end) {
+  co_await SwitchTo(std::move(executor));
+  for (int i = 0; i < end; ++i) co_await Try(sender.Send(i));
+}
+
+TEST_F(GeneratorThreadsTest, ABusyChannelKeepsItsOrder) {
+  constexpr int kItems = 20'000;
+  ThreadPool pool({.threads = 1});
+  auto [sender, stream] = MakeChannel<int>(100);
+  Future<void> sent = SendUpTo(pool, std::move(sender), kItems);
+  for (int i = 0; i < kItems; ++i) {
+    ASSERT_EQ(stream.Next().BlockingGet().value(), i);
+  }
+  EXPECT_THAT(sent, Succeeds());
 }
 
 TEST_F(GeneratorThreadsTest, HandsItemsAcrossThreadsInOrder) {

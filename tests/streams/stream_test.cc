@@ -1,6 +1,7 @@
 #include "erelong/streams/stream.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -128,6 +129,30 @@ TEST_F(StreamTest, AnItemThatIsDroppedOnItsWayComesBack) {
   EXPECT_THAT(Record(std::move(stream)), Emits(0, 1));
 }
 
+TEST_F(StreamTest, ItemsThatComeBackKeepTheirOrder) {
+  auto [sender, channel] = MakeChannel<int>(4);
+  for (int i = 0; i < 4; ++i) EXPECT_TRUE(sender.TrySend(i).ok());
+  sender.Close();
+  Stream<int> range = Count(4);
+  for (Stream<int>* stream : {&channel, &range}) {
+    std::array nexts{stream->Next(), stream->Next(), stream->Next()};
+    for (const int dropped : {0, 2, 1}) nexts[dropped] = {};
+    static_cast<void>(stream->Next());
+    EXPECT_THAT(Record(std::move(*stream)), Emits(0, 1, 2, 3));
+  }
+}
+
+TEST_F(StreamTest, AnInlineFunctionIsNotCalledAfterACancellation) {
+  Future<void> all;
+  int calls = 0;
+  all = Concat(Delayed({1}), Count(100)).ForEach(Inline(), [&](int /*item*/) {
+    if (++calls == 3) all.Cancel();
+  });
+  simulation_.Advance(Ms(1));
+  EXPECT_THAT(all, FailsWith(kCancelled));
+  EXPECT_EQ(calls, 3);
+}
+
 TEST_F(StreamTest, HasOneConsumerAtATime) {
   Stream<int> stream = Delayed({1});
   Future<std::optional<int>> first = stream.Next();
@@ -183,7 +208,8 @@ TEST_F(StreamTest, AnExceptionIsAnError) {
     return item < 1 ? true : throw std::runtime_error("thrown");
   };
   EXPECT_THAT(Record(Count(9).Filter(Inline(), keep).Batch(5, Ms(1))),
-              AllOf(Emits(ElementsAre(0)), EndsWithStatus(kUnknown, "thrown")));
+              AllOf(Emits(ElementsAre(0)),
+                    EndsWithStatus(kUnknown, HasSubstr("thrown"))));
 }
 #endif
 
@@ -347,6 +373,33 @@ TEST_F(ChannelTest, WhatOneConsumerGivesUpAnotherGets) {
   EXPECT_THAT(waiting, IsPending());
   dropped = {};
   EXPECT_EQ(Got(std::move(waiting)), 1);
+}
+
+TEST_F(ChannelTest, AnOperatorOnAStartedStreamReadsNothingAhead) {
+  std::vector<int> undelivered;
+  auto [sender, stream] =
+      MakeChannel<int>(1, [&](int item) { undelivered.push_back(item); });
+  static_cast<void>(stream.Next());
+  stream = std::move(stream).Take(9);
+  EXPECT_THAT(Within(stream.Next(), Ms(1)), FailsWith(kDeadlineExceeded));
+  EXPECT_THAT(sender.Send(7), Succeeds());
+  stream = {};
+  EXPECT_THAT(undelivered, ElementsAre(7));
+}
+
+TEST_F(ChannelTest, HoldsExactlyItsCapacityInOrderAsItGrows) {
+  for (const int capacity : {1, 2, 3, 7, 100}) {
+    auto [sender, stream] = MakeChannel<int>(capacity);
+    EXPECT_TRUE(sender.TrySend(-1).ok());
+    EXPECT_EQ(Got(stream.Next()), -1);
+    int sent = 0;
+    while (sender.TrySend(sent).ok()) ++sent;
+    EXPECT_EQ(sent, capacity);
+    for (int i = 0; i < sent; ++i) EXPECT_EQ(Got(stream.Next()), i);
+  }
+  auto [sender, stream] = MakeChannel<int>(int64_t{1} << 60);
+  EXPECT_TRUE(sender.TrySend(1).ok());
+  EXPECT_EQ(Got(stream.Next()), 1);
 }
 
 TEST_F(SelectTest, TakesFromOneAndStarvesNone) {

@@ -1,4 +1,4 @@
-// A generator is a coroutine of a Future<void>, whose co_yield is a Try().
+// A generator is a coroutine of a Future<void>, with a co_yield added.
 
 #ifndef ERELONG_STREAMS_INTERNAL_GENERATOR_PROMISE_H_
 #define ERELONG_STREAMS_INTERNAL_GENERATOR_PROMISE_H_
@@ -12,7 +12,7 @@
 #include "erelong/futures/borrow.h"
 #include "erelong/futures/coroutine.h"
 #include "erelong/futures/internal/request/coroutine_promise.h"
-#include "erelong/streams/internal/generator/handoff.h"
+#include "erelong/streams/internal/generator/generator_node.h"
 #include "erelong/streams/stream.h"
 
 namespace erelong::streams_internal {
@@ -36,24 +36,37 @@ class GeneratorPromise final : public internal::PromiseOf<void> {
       std::source_location site = std::source_location::current()) {
     Future<void> body = internal::Access::Wrap<void>(Start(
         std::coroutine_handle<GeneratorPromise>::from_promise(*this), site));
-    return StreamAccess::Make<T>(
-        std::make_unique<GeneratorNode<T>>(handoff_, std::move(body)),
-        {.borrows = may_borrow_});
+    auto node =
+        std::make_unique<GeneratorNode<T>>(coroutine(), std::move(body));
+    node_ = node.get();
+    return StreamAccess::Make<T>(std::move(node), {.borrows = may_borrow_});
   }
 
   auto initial_suspend(
       std::source_location site = std::source_location::current()) {
-    return Try(handoff_->Park(), site);
+    return Yielded{false, site};
   }
 
   auto yield_value(
       T item, std::source_location site = std::source_location::current()) {
-    return Try(handoff_->Yield(std::move(item)), site);
+    return Yielded{node_->Yield(std::move(item)), site};
   }
 
  private:
+  struct Yielded {
+    bool await_ready() const noexcept { return goes_on; }
+    void await_suspend(
+        std::coroutine_handle<GeneratorPromise> frame) const noexcept {
+      frame.promise().node_->Suspended(site);
+    }
+    void await_resume() const noexcept {}
+
+    bool goes_on;
+    std::source_location site;
+  };
+
   const bool may_borrow_;
-  const std::shared_ptr<Handoff<T>> handoff_ = std::make_shared<Handoff<T>>();
+  GeneratorNode<T>* node_ = nullptr;
 };
 
 }  // namespace erelong::streams_internal

@@ -1,5 +1,6 @@
 // Channels and streams: a send against a receive, a cancellation and a close.
 
+#include <array>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -8,9 +9,11 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "erelong/base/platform.h"
+#include "erelong/futures/coroutine.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/timeout.h"
 #include "erelong/streams/channel.h"
+#include "erelong/streams/generator.h"
 #include "erelong/streams/stream.h"
 #include "erelong/timers/manual_clock.h"
 #include "tests/explore/scenario.h"
@@ -73,6 +76,33 @@ SCENARIO(Channel, SendRacesWithDroppedReceive, /*bound=*/2) {
                  next = channel.stream.Next();
                });
   Require(Got(next) == 1 && channel.Rest() == 0);
+}
+
+SCENARIO(Stream, NoItemOvertakesOneThatComesBack, /*bound=*/2) {
+  Pending work;
+  Stream<Value> stream =
+      StreamOf(std::array<Value, 2>{1, 2}).Map(Inline(), [&work](Value item) {
+        return item == 1 ? work.Take() : Ready(item);
+      });
+  Next next = stream.Next();
+  Concurrently([&] { work.promise.Set(1); },
+               [&] {
+                 next = {};
+                 next = stream.Next();
+               });
+  Require(Got(next) == 1);
+}
+
+SCENARIO(Channel, SendRacesWithAReceiveThatSkipsTheDriver, /*bound=*/2) {
+  Channel channel;
+  channel.Fill();
+  Next next = channel.stream.Next();
+  Require(Got(next) == 1);
+  channel.Fill();
+  Future<void> sent;
+  Concurrently([&] { sent = channel.sender.Send(2); },
+               [&] { next = channel.stream.Next(); });
+  Require(Got(next) == 1 && ResultOf(sent).ok() && channel.Rest() == 2);
 }
 
 SCENARIO(Channel, SendRacesWithTimeoutOfReceive, /*bound=*/2) {
@@ -143,6 +173,32 @@ SCENARIO(Stream, ACallsEndRacesWithCancellation, /*bound=*/2) {
                  .Collect();
   Concurrently([&] { work.promise.Set(1); }, [&] { all.Cancel(); });
   Require(absl::IsCancelled(ResultOf(all).status()));
+}
+
+Stream<Value> TwoAfter(Future<Value> start) {
+  co_await SwitchTo(Inline());
+  co_yield co_await Try(std::move(start));
+  co_yield 2;
+}
+
+SCENARIO(Generator, ItsYieldRacesWithTheNextWish, /*bound=*/2) {
+  Pending work;
+  Stream<Value> stream = TwoAfter(work.Take());
+  static_cast<void>(stream.Next());
+  Next next;
+  Concurrently([&] { work.promise.Set(1); }, [&] { next = stream.Next(); });
+  Require(Got(next) == 1);
+  next = stream.Next();
+  Require(Got(next) == 2);
+}
+
+SCENARIO(Generator, ItsYieldRacesWithClose, /*bound=*/2) {
+  Pending work;
+  Stream<Value> stream = TwoAfter(work.Take());
+  static_cast<void>(stream.Next());
+  Future<void> closed;
+  Concurrently([&] { work.promise.Set(1); }, [&] { closed = stream.Close(); });
+  Require(ResultOf(closed).ok());
 }
 
 }  // namespace
