@@ -83,11 +83,20 @@ def _tbb() -> Contestant:
 
 
 def _java() -> Contestant:
-    netty = Path("/usr/share/java/netty-common.jar")
-    apt_install("libnetty-java", netty)
+    jars = {
+        package: Path(f"/usr/share/java/{name}.jar")
+        for package, name in (
+            ("libnetty-java", "netty-common"),
+            ("libjctools-java", "jctools-core"),
+            ("librx-java", "rxjava"),
+            ("libreactive-streams-java", "reactive-streams"),
+        )
+    }
+    for package, jar in jars.items():
+        apt_install(package, jar)
     tools = conda_install("openjdk=25", "jdk", "bin/javac") / "bin"
     classes = PROGRAMS / "java"
-    path = ["-cp", f"{classes}:{netty}:{netty.with_name('jctools-core.jar')}"]
+    path = ["-cp", ":".join(map(str, [classes, *jars.values()]))]
     sources = sorted(_SOURCES.glob("java/*.java"))
     command: Command = [tools / "javac", *path, "-d", classes, *sources]
     build_if_stale(classes / "Main.class", sources, command)
@@ -99,8 +108,9 @@ def _java() -> Contestant:
 
 
 def _tokio() -> Contestant:
-    sources = next(_CRATES.glob("tokio-1.*"), _CRATES / "tokio")
-    apt_install("librust-tokio-dev", sources)
+    for crate in ("tokio", "tokio-stream", "async-stream", "futures-util"):
+        sources = next(_CRATES.glob(f"{crate}-[0-9]*"), _CRATES / crate)
+        apt_install(f"librust-{crate}-dev", sources)
     tools = conda_install("rust=1.96", "rust", "bin/cargo") / "bin"
     # Cargo writes a lock file beside the manifest, so it gets a copy.
     package = PROGRAMS / "tokio"

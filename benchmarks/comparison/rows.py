@@ -29,6 +29,7 @@ _TIMERS = (*_CHAINS, "Asio")
 _MAIN_JOB = (*_TIMERS, "Tokio", "Go")
 _POOLS = (*_TIMERS, "oneTBB")
 _COROUTINES = ("Folly coro", "Tokio", "Go")
+_OPERATORS = (*_COROUTINES, "Java")
 _MUTEXES = ("Folly coro", "Tokio")
 
 # Targets under 2 are those near a floor, such as the clock or a thread's wake-up.
@@ -63,6 +64,13 @@ ROWS = [
     Row("Mutex, uncontended", "mutex/uncontended", _MUTEXES, 1.5),
     Row("Mutex, 100 tasks", "mutex/contended", _MUTEXES, 1.5),
     Row("Mutex, 100 tasks, 2 threads", "mutex/contended_on_2_threads", _MUTEXES, 1.5),
+    Row("Channel, on 1 thread", "stream/channel_on_1_thread", _COROUTINES),
+    Row("Channel, across 2 threads", "stream/channel_across_2", _COROUTINES),
+    Row("Channel, from 4 producers", "stream/channel_from_4", _COROUTINES),
+    Row("A generator's item", "stream/generator", _OPERATORS),
+    Row("Map, filter and sum", "stream/map_filter_sum", _OPERATORS),
+    Row("A map of 16 at once", "stream/map_16_at_once", _OPERATORS),
+    Row("A receive under a timeout", "stream/receive_under_timeout", _COROUTINES),
     Row("A task to 1 worker", "pool/1_worker", _POOLS),
     Row("A task to 2 workers", "pool/2_workers", _POOLS),
     Row("A hop between two pools", "pool/hop_between_two", _POOLS, 1),

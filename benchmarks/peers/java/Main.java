@@ -7,7 +7,7 @@ import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 
-/** CompletableFuture, the JDK's pools and Netty's timer, behind the command line of main.cc. */
+/** CompletableFuture, the JDK's pools, Netty's timer and RxJava, behind main.cc's command line. */
 public final class Main {
   private static final Map<String, Supplier<Map<String, Double>>> WORKLOADS = new TreeMap<>();
 
@@ -42,6 +42,9 @@ public final class Main {
     WORKLOADS.put("chain/10_stages", Chains::tenStages);
     WORKLOADS.put("chain/error_past_5_stages", Chains::errorPastFiveStages);
     WORKLOADS.put("fan_in/all_of_1000", Chains::allOfThousand);
+    WORKLOADS.put("stream/generator:RxJava", Streams::generator);
+    WORKLOADS.put("stream/map_filter_sum:RxJava", Streams::mapFilterSum);
+    WORKLOADS.put("stream/map_16_at_once:RxJava", Streams::mapConcurrently);
     registerPool(":fork_join", ForkJoinPool::new);
     registerPool(":fixed", Executors::newFixedThreadPool);
   }

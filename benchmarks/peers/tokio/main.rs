@@ -6,12 +6,13 @@
 mod harness;
 mod main_job;
 mod mutex;
+mod streams;
 mod whole_request;
 
 use std::process::ExitCode;
 
 const FAMILIES: &[&[harness::Workload]] =
-    &[main_job::WORKLOADS, mutex::WORKLOADS, whole_request::WORKLOADS];
+    &[main_job::WORKLOADS, mutex::WORKLOADS, streams::WORKLOADS, whole_request::WORKLOADS];
 
 fn main() -> ExitCode {
     let mut workloads = FAMILIES.iter().copied().flatten();
