@@ -17,6 +17,7 @@
 #include "absl/log/log_sink.h"
 #include "absl/log/log_sink_registry.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -358,6 +359,12 @@ TEST_F(WaitingTest, AnExceptionNamesTheFunctionThatThrew) {
   const std::vector<absl::Status> reported = unhandled_.Take();
   ASSERT_EQ(reported.size(), 1);
   EXPECT_THAT(at_.In(reported[0].ToString()), HasSubstr("site='Q'"));
+}
+
+TEST_F(WaitingTest, AStatusThatAnExceptionCarriesIsLeftAsItIs) {
+  const absl::Status carried = absl::UnknownError("mine");
+  const auto fail = [&] { return absl::StatusOr<int>(carried).value(); };
+  EXPECT_EQ(Async(Inline(), fail).BlockingGet().status(), carried);
 }
 #endif
 

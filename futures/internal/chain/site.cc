@@ -5,6 +5,7 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "erelong/executors/internal/guard.h"
 #include "erelong/futures/internal/chain/frame.h"
 
 namespace erelong::internal {
@@ -14,7 +15,8 @@ namespace {
 absl::Status WithThrowSite(absl::Status error, std::source_location site,
                            std::string_view doubt = "") {
   constexpr std::string_view kUrl = "erelong/site";
-  if (IsKnown(site) && absl::IsUnknown(error) && !error.GetPayload(kUrl)) {
+  if (IsKnown(site) && error.GetPayload(kExceptionTypeUrl) &&
+      !error.GetPayload(kUrl)) {
     error.SetPayload(kUrl, absl::Cord(absl::StrCat(Where(site), doubt)));
   }
   return error;
@@ -33,6 +35,9 @@ std::string Where(std::source_location site) {
 
 absl::Status At(std::source_location site, absl::Status error) {
   if (error.ok() || !IsKnown(site)) return error;
+  if (error.GetPayload(kExceptionTypeUrl)) {
+    return WithThrowSite(std::move(error), site);
+  }
   absl::Status longer(error.code(),
                       absl::StrCat(error.message(), " (at ", Where(site), ")"));
   error.ForEachPayload([&](std::string_view url, const absl::Cord& payload) {
