@@ -203,7 +203,7 @@ Continuation* Coroutine::Waiter(Nanos& /*deadline*/) noexcept {
   return step_ == Step::kCleanUp ? nullptr : Link::next();
 }
 
-bool Coroutine::Receive(Flow& flow, bool waited) {
+[[gnu::always_inline]] inline bool Coroutine::Receive(Flow& flow, bool waited) {
   const uint32_t notes = flow.source->notes();
   const bool ignores = cancelled() && (waited || !flow.outcome.ok()) &&
                        flow.source->kind() != Kind::kShield;
@@ -216,22 +216,26 @@ bool Coroutine::Receive(Flow& flow, bool waited) {
   return true;
 }
 
-void Coroutine::Deliver(Outcome outcome, bool ignores_cancellation) {
+inline void Coroutine::Deliver(Outcome outcome, bool ignores_cancellation) {
   if (ends_on_failure_ && !outcome.ok()) {
     SetResult(outcome);
     step_ = Step::kUnwind;
   } else if (ignores_cancellation && cancelled() &&
              ++ignored_waits_ > kMaxIgnoredWaits) [[unlikely]] {
     outcome.Discard();
-    ReportUnhandledError(absl::FailedPreconditionError(absl::StrCat(
-        "a cancelled coroutine went on from ", kMaxIgnoredWaits,
-        " waits, and was ended at ", Where(wait_site_.get()),
-        ": check each wait's result, or Shield() what must go on")));
-    SetResult(Outcome::Error(reason()));
-    step_ = Step::kUnwind;
+    StopSpinning();
   } else {
     *awaited_ = outcome;
   }
+}
+
+[[gnu::noinline]] void Coroutine::StopSpinning() {
+  ReportUnhandledError(absl::FailedPreconditionError(
+      absl::StrCat("a cancelled coroutine went on from ", kMaxIgnoredWaits,
+                   " waits, and was ended at ", Where(wait_site_.get()),
+                   ": check each wait's result, or Shield() what must go on")));
+  SetResult(Outcome::Error(reason()));
+  step_ = Step::kUnwind;
 }
 
 void Coroutine::Schedule() {

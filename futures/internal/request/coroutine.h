@@ -120,6 +120,7 @@ class Coroutine final : public Source,
   // Takes what a wait gave. True if it may have left work behind.
   bool Receive(Flow& flow, bool waited);
   void Deliver(Outcome outcome, bool ignores_cancellation);
+  void StopSpinning();
   // Called while it runs. False if it has stopped running, to wait.
   bool BorrowersHaveEnded();
   template <typename Fn>
