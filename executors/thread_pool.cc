@@ -19,6 +19,7 @@
 #include "erelong/executors/internal/latch.h"
 #include "erelong/executors/internal/refusals.h"
 #include "erelong/executors/internal/spin_budget.h"
+#include "erelong/executors/internal/standby.h"
 #include "erelong/executors/internal/trampoline.h"
 
 namespace erelong {
@@ -70,7 +71,7 @@ class ThreadPool::Backend final : public Crew::Pool {
 
   absl::Status Enqueue(TaskNode* task, Admission admission) noexcept override {
     if (forked()) [[unlikely]] {
-      return Refuse(internal::ExecutorError(name(), internal::ForkedError()));
+      return RefuseForked();
     }
     if (!TakePlace(admission)) {
       return Refuse(closed_.load() ? closed_error_ : full_error_);
@@ -120,9 +121,13 @@ class ThreadPool::Backend final : public Crew::Pool {
   // For a task that has its place. False if the pool has closed.
   [[gnu::always_inline]] bool Push(TaskNode* task) {
     submitted_here = true;
+    Lane& lane = LaneAt(internal::ThreadNumber());
+    const bool by_worker = crew_.SeatsCallingThread();
+    if (by_worker && alone() && lane.PushAlone(task)) return true;
     Atomic<uint32_t>* sleeper = nullptr;
-    if (!LaneAt(internal::ThreadNumber()).Push(task, [&] {
+    if (!lane.Push(task, by_worker, [&](bool is_link) {
           sleeper = idle_.Rouse();
+          if (sleeper == nullptr && !is_link) sleeper = standby_.Recall();
         })) {
       FreePlaces(1);
       return false;
@@ -181,7 +186,11 @@ class ThreadPool::Backend final : public Crew::Pool {
     }
   }
 
-  absl::Status Refuse(const absl::Status& why) {
+  [[gnu::noinline]] absl::Status RefuseForked() {
+    return Refuse(internal::ExecutorError(name(), internal::ForkedError()));
+  }
+
+  [[gnu::noinline]] absl::Status Refuse(const absl::Status& why) {
     refused_.fetch_add(1, std::memory_order_relaxed);
     return why;
   }
@@ -208,9 +217,29 @@ class ThreadPool::Backend final : public Crew::Pool {
     return nullptr;
   }
 
+  // Of the lanes that other threads push to.
+  int64_t CountLinks() {
+    int64_t links = -LaneAt(internal::ThreadNumber()).links();
+    for (const Lane& lane : lanes_) links += lane.links();
+    return links;
+  }
+
+  // If other workers have queued links of late, waits while they keep that up.
+  // True if so, and the caller is then counted as searching.
+  bool StandBy(bool counted, int64_t& links_seen) {
+    if (alone() || cores_ == 1 || CountLinks() == links_seen ||
+        !standby_.TryTake()) {
+      return false;
+    }
+    if (!counted) idle_.JoinSearch();
+    standby_.Watch([&] { return links_seen = CountLinks(); });
+    return true;
+  }
+
   // Waits for a task. Null once the pool is closed and empty, or if a thread
   // wants its seat back.
-  TaskNode* Search(size_t& lane, internal::SpinBudget& budget) {
+  TaskNode* Search(size_t& lane, internal::SpinBudget& budget,
+                   int64_t& links_seen) {
     if (TaskNode* task = Scan(lane)) return task;
     for (bool counted = idle_.StartSearch();; counted = true) {
       const bool closed = closed_.load();
@@ -220,7 +249,9 @@ class ThreadPool::Backend final : public Crew::Pool {
         if (counted) idle_.EndSearch();
         return nullptr;
       }
-      if (task == nullptr && (counted || !idle_.has_sleepers())) {
+      if (task == nullptr && StandBy(counted, links_seen)) continue;
+      if (task == nullptr && !standby_.napping() &&
+          (counted || !idle_.has_sleepers())) {
         task = budget.Spin([&] { return Scan(lane); });
       }
       if (task == nullptr) idle_.PrepareToSleep();
@@ -236,8 +267,9 @@ class ThreadPool::Backend final : public Crew::Pool {
     constexpr int kTurn = 32;
     size_t lane = member.index();
     internal::SpinBudget budget(cores_);
+    int64_t links_seen = 0;
     while (member.may_go_on()) {
-      TaskNode* task = Search(lane, budget);
+      TaskNode* task = Search(lane, budget, links_seen);
       if (task == nullptr) return;
       int turn = 0;
       do {
@@ -271,6 +303,7 @@ class ThreadPool::Backend final : public Crew::Pool {
   Atomic<bool> threads_claimed_{false};
   internal::Latch joined_;
   internal::IdleWorkers idle_;
+  alignas(internal::kCacheLine) internal::Standby standby_;
   Crew crew_;
   alignas(internal::kCacheLine) Atomic<int64_t> places_taken_{0};
   Atomic<int64_t> refused_{0};  // Relaxed: it guards no data.

@@ -36,11 +36,6 @@ void Crew::RunRefused(TaskNode* task) {
   if (LeaveLoneSeat(lock)) returning_bell_.Ring(lock);
 }
 
-bool Crew::HasCallingThread() const {
-  return WaitHost::current != nullptr &&
-         WaitHost::current->executor() == &pool_;
-}
-
 // A thread lists each that it starts before it ends, so none is missed.
 void Crew::Join() {
   Lock lock(lock_);
@@ -77,7 +72,7 @@ int64_t Crew::size() const {
 
 void Crew::Serve(Member& member) {
   const ScopedExecutor scope(&pool_);
-  WaitHost::current = &member;
+  WaitHost::current = caller = &member;
   for (bool needed = true; needed; member.seated_ = true) {
     pool_.Work(member);
     Lock lock(lock_);
@@ -88,7 +83,7 @@ void Crew::Serve(Member& member) {
     if (seated_a_waiter) returning_bell_.Ring(lock);
     needed = AwaitSeat(lock);
   }
-  WaitHost::current = nullptr;
+  WaitHost::current = caller = nullptr;
 }
 
 absl::Status Crew::GiveUpSeat(Member& member) {

@@ -85,7 +85,12 @@ class Crew {
   // For a pool with a lone seat, which has closed.
   void RunRefused(TaskNode* task);
 
-  bool HasCallingThread() const;
+  bool HasCallingThread() const {
+    return caller != nullptr && &caller->crew_ == this;
+  }
+  bool SeatsCallingThread() const {
+    return HasCallingThread() && caller->seated_;
+  }
 
   // Once the pool has closed, one of these is called, once. The threads end
   // when all their tasks have.
@@ -97,6 +102,9 @@ class Crew {
 
  private:
   using Lock = std::unique_lock<SpinLock>;
+
+  // The calling thread, if it is in any crew.
+  static inline constinit thread_local Member* caller = nullptr;
 
   void Serve(Member& member);
   absl::Status GiveUpSeat(Member& member);

@@ -43,6 +43,9 @@ class alignas(kCacheLine) IdleWorkers {
            state_.compare_exchange_strong(state, state + kSearcher);
   }
 
+  // Counts the caller as a searcher, whether or not one is needed.
+  void JoinSearch() { state_.fetch_add(kSearcher); }
+
   void EndSearch() { state_.fetch_sub(kSearcher); }
 
   // Counts the caller as asleep. It then looks for tasks, and calls Sleep().

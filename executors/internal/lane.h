@@ -18,15 +18,28 @@ namespace erelong::internal {
 
 class Lane {
  public:
-  // False if the lane is closed. Otherwise calls `on_pushed` under the lock:
-  // before the task can run, and so destroy the lane's owner.
+  // False if the lane is closed. Otherwise calls `on_pushed(is_link)` under the
+  // lock: before the task can run, and so destroy the lane's owner. See Standby
+  // for what a link is.
   template <typename OnPushed>
-  bool Push(TaskNode* task, OnPushed on_pushed) {
+  bool Push(TaskNode* task, bool by_worker, OnPushed on_pushed) {
     const std::lock_guard lock(back_.lock);
-    if (back_.closed) return false;
-    back_.tasks.PushBack(task);
-    back_.Count();
-    on_pushed();
+    if (closed()) return false;
+    const bool is_link = by_worker && size() == 0;
+    if (is_link) Add(back_.links, 1);
+    back_.Push(task);
+    on_pushed(is_link);
+    return true;
+  }
+
+  // For the one thread that calls PopAlone(), which then needs no lock. False
+  // if the lane is closed, or the task would overtake another.
+  bool PushAlone(TaskNode* task) {
+    if (closed() ||
+        back_.pushed.load(std::memory_order_relaxed) != front_.fetched) {
+      return false;
+    }
+    front_.Push(task);
     return true;
   }
 
@@ -35,6 +48,12 @@ class Lane {
 
   // Null if there is no task within reach.
   TaskNode* Pop(Reach reach) {
+    // A task that is alone in the lane need not pass the front.
+    if (reach == Reach::kBack && size() == 1) {
+      const std::lock_guard lock(back_.lock);
+      if (size() == 1 && !back_.tasks.empty()) return back_.Pop();
+    }
+
     const std::lock_guard lock(front_.lock);
     return PopAlone(reach);
   }
@@ -44,10 +63,9 @@ class Lane {
     if (reach == Reach::kBack && front_.tasks.empty() && size() != 0) {
       const std::lock_guard lock(back_.lock);
       front_.tasks.Splice(back_.tasks);
+      front_.fetched = back_.pushed.load(std::memory_order_relaxed);
     }
-    TaskNode* task = front_.tasks.PopFront();
-    if (task != nullptr) front_.Count();
-    return task;
+    return front_.tasks.empty() ? nullptr : front_.Pop();
   }
 
   // Moves husks to `husks`, and returns how many. A lane that is popped with
@@ -61,13 +79,13 @@ class Lane {
     }
     const std::lock_guard lock(back_.lock);
     swept += back_.tasks.MoveHusksTo(husks);
-    back_.Count(-swept);
+    Add(back_.pushed, -swept);
     return swept;
   }
 
   void Close() {
     const std::lock_guard lock(back_.lock);
-    back_.closed = true;
+    back_.closed.store(true, std::memory_order_relaxed);
   }
 
   // Takes the lock, so each Push() either is seen here, or sees in `on_pushed`
@@ -77,34 +95,60 @@ class Lane {
     return size() != 0;
   }
 
-  // Acquire pairs with the release in Count(): a task that is seen to be popped
+  // Acquire pairs with the release in Add(): a task that is seen to be popped
   // is seen to be pushed.
   int64_t popped() const {
-    return front_.count.load(std::memory_order_acquire);
+    return front_.popped.load(std::memory_order_acquire) +
+           back_.popped.load(std::memory_order_acquire);
   }
 
   // May miss a push that does not happen before the call.
   int64_t size() const {
     const int64_t gone = popped();
-    return back_.count.load(std::memory_order_relaxed) - gone;
+    return back_.pushed.load(std::memory_order_relaxed) +
+           front_.pushed.load(std::memory_order_relaxed) - gone;
   }
 
+  // Relaxed: only a hint.
+  int64_t links() const { return back_.links.load(std::memory_order_relaxed); }
+
  private:
-  struct alignas(kCacheLine) End {
-    // There is one writer at a time, so this needs no read-modify-write.
-    void Count(int64_t passed = 1) {
-      count.store(count.load(std::memory_order_relaxed) + passed,
-                  std::memory_order_release);
+  // A count has one writer at a time, so this needs no read-modify-write.
+  static void Add(Atomic<int64_t>& count, int64_t more) {
+    count.store(count.load(std::memory_order_relaxed) + more,
+                std::memory_order_release);
+  }
+
+  struct End {
+    void Push(TaskNode* task) {
+      tasks.PushBack(task);
+      Add(pushed, 1);
+    }
+    TaskNode* Pop() {
+      Add(popped, 1);
+      return tasks.PopFront();
     }
 
     SpinLock lock;
-    bool closed = false;
     TaskList tasks;
-    Atomic<int64_t> count{0};  // Of the tasks that passed, less those swept.
+    Atomic<int64_t> pushed{0};  // Less those swept.
+    Atomic<int64_t> popped{0};
   };
 
-  End back_;
-  End front_;
+  struct alignas(kCacheLine) Back : End {
+    Atomic<int64_t> links{0};
+    Atomic<bool> closed{false};
+  };
+
+  struct alignas(kCacheLine) Front : End {
+    int64_t fetched = 0;  // The back's `pushed`, when it was last emptied.
+  };
+
+  // Relaxed: a task that PushAlone() takes too late is run by its caller.
+  bool closed() const { return back_.closed.load(std::memory_order_relaxed); }
+
+  Back back_;
+  Front front_;
 };
 
 }  // namespace erelong::internal

@@ -71,6 +71,45 @@ TEST(ThreadPool, RefusesEveryTaskWithTheErrorOfAnInvalidOption) {
   }
 }
 
+// The other worker stands by during the chain, and must notice its end.
+TEST(ThreadPool, ATaskThatBlocksAfterAChainOfShortOnesStrandsNone) {
+  for (int round = 0; round < 20; ++round) {
+    absl::Notification done;
+    std::function<void(int)> link;
+    ThreadPool pool({.threads = 2});
+    link = [&](int left) {
+      if (left == 0) return done.Notify();
+      MustExecute(pool, [&link, left] { link(left - 1); });
+      if (left == 1) done.WaitForNotification();
+    };
+    link(2000);
+    done.WaitForNotification();
+    pool.Shutdown();
+    EXPECT_EQ(pool.stats().executed, 2000);
+    EXPECT_EQ(pool.stats().queued, 0);
+    EXPECT_EQ(pool.stats().running, 0);
+  }
+}
+
+TEST(ThreadPool, OneThreadKeepsItsOwnTasksInOrderWithOthers) {
+  ThreadPool pool({.threads = 1});
+  std::vector<int> order;
+  const auto add = [&](int id) {
+    MustExecute(pool, [&order, id] { order.push_back(id); });
+  };
+  absl::Notification added;
+  MustExecute(pool, [&] {
+    add(1);
+    std::thread(add, 2).join();
+    add(3);
+    EXPECT_EQ(pool.stats().queued, 3);
+    added.Notify();
+  });
+  added.WaitForNotification();
+  pool.Shutdown();
+  EXPECT_EQ(order, (std::vector<int>{1, 2, 3}));
+}
+
 // A lost wake-up, or a task stuck behind one that blocks, would hang this.
 TEST(ThreadPool, TasksThatBlockNeverStrandTheOthers) {
   for (const int threads : {2, 3, 16}) {

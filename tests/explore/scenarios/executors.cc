@@ -90,6 +90,40 @@ SCENARIO(ThreadPool, AWorkerThatPollsRunsSmallBatchesInOrder, 1) {
   Require(runs == 2);
 }
 
+SCENARIO(ThreadPool, ALoneWorkersOwnTaskOvertakesNoOther, 2) {
+  ThreadPool pool({.threads = 1});
+  Latch queued;
+  Latch done;
+  bool ran = false;
+  Require(pool.Execute([&] {
+                Require(pool.Execute([] {}).ok());
+                queued.Wait();
+                Require(pool.Execute([&] {
+                              Require(ran);
+                              done.Open();
+                            })
+                            .ok());
+              })
+              .ok());
+  Require(pool.Execute([&] { ran = true; }).ok());
+  queued.Open();
+  done.Wait();
+  pool.Shutdown();
+}
+
+SCENARIO(ThreadPool, AWorkerThatStandsByTakesOverFromOneThatBlocks, 1) {
+  internal::usable_cores = 2;
+  ThreadPool pool({.threads = 2});
+  Latch done;
+  const auto block = [&] {
+    Require(pool.Execute([&] { done.Open(); }).ok());
+    done.Wait();
+  };
+  Require(pool.Execute([&] { Require(pool.Execute(block).ok()); }).ok());
+  done.Wait();
+  pool.Shutdown();
+}
+
 SCENARIO(ThreadPool, RunsWhatItAcceptsDuringShutdown, 2) {
   ThreadPool pool({.threads = 1});
   SubmitDuring(pool, [&] { pool.Shutdown(); }, [] {});
