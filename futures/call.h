@@ -17,8 +17,10 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "erelong/base/context.h"
 #include "erelong/base/thread_state.h"
 #include "erelong/executors/executor.h"
+#include "erelong/executors/internal/trampoline.h"
 #include "erelong/futures/borrow.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/internal/request/call.h"
@@ -62,6 +64,25 @@ FutureOf<Fn> AsyncFrom(
                site]() mutable { return CallFrom(home, std::move(fn), site); };
   return Async(std::move(executor), BorrowingIf(borrows, std::move(call)),
                site);
+}
+
+// Async(), for a `start` that only hands a function on to another of these
+// calls or to WithDeadline(). On Inline() it then needs no stage of its own, so
+// `start` may be destroyed as soon as it returns.
+template <Nullary Start>
+  requires std::same_as<std::invoke_result_t<Start>, FutureOf<Start>>
+FutureOf<Start> AsyncOrNow(
+    Executor executor, Start start,
+    std::source_location site = std::source_location::current()) {
+  if (executor != Inline() || internal::StackIsDeep() ||
+      !internal::CurrentCancelReason().ok() ||
+      !internal::CheckDeadline().ok()) {
+    return Async(std::move(executor), std::move(start), site);
+  }
+  const internal::Context* const caller = internal::thread_state.context;
+  const internal::InlineFrame nested;
+  const internal::ScopedContext restored(caller);
+  return std::move(start)();
 }
 
 // Keeps `object` until the future of `fn` is complete, and all that `fn` gave

@@ -114,8 +114,8 @@ Future<T> Hedge(Executor executor, const HedgeOptions& options, Fn fn,
     return Failed<T>(std::move(bad));
   }
   const bool borrows = Borrows(fn) || Borrows(options.retry_if);
-  auto self = std::make_shared<policy_internal::Attempts<Fn, Spender>>(
-      std::move(executor), options.budget, std::move(fn), borrows, site);
+  auto self = policy_internal::ShareAttempts<Spender>(
+      std::move(executor), options.budget, fn, borrows, site);
   Future<T> result = policy_internal::StartAttempt(self, /*first=*/true);
   if (options.max_attempts > 1 && !HasSucceeded(result)) {
     result = policy_internal::BackUp(std::move(result), self, options);

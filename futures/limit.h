@@ -55,8 +55,9 @@ class ConcurrencyLimiter {
       Executor executor, Fn&& fn,
       std::source_location site = std::source_location::current()) {
     if (std::optional<Permit> permit = permits_.TryAcquire()) {
-      return Async(std::move(executor),
-                   Holding(*std::move(permit), std::forward<Fn>(fn)), site);
+      return AsyncOrNow(std::move(executor),
+                        Holding(*std::move(permit), std::forward<Fn>(fn)),
+                        site);
     }
     const bool borrows = Borrows(fn);
     auto start = [home = CurrentExecutor(), executor = std::move(executor),

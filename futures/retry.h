@@ -21,6 +21,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "erelong/futures/borrow.h"
+#include "erelong/futures/call.h"
 #include "erelong/futures/callback.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/peek.h"
@@ -91,14 +92,26 @@ class RetryPlan : public Spender {
   absl::Status cause_;  // The last error that was not a timeout.
 };
 
+template <typename Fn>
+Attempt<Fn> StartTimedAttempt(const SharedAttempts<Fn, RetryPlan>& self,
+                              bool first) {
+  const absl::Duration timeout = self->plan.attempt_timeout();
+  const auto start = [&] { return StartAttempt(self, first); };
+  if (timeout == absl::InfiniteDuration()) return start();
+  if (!first || self->executor != Inline()) {
+    return WithDeadline(timeout, start, self->site);
+  }
+  auto call = [call = AttemptCall(self), timeout, site = self->site]() mutable {
+    return WithDeadline(timeout, std::move(call), site);
+  };
+  return AsyncOrNow(Inline(), BorrowingIf(Borrows(self->fn), std::move(call)),
+                    self->site);
+}
+
 // Each round is the tail call of the one before, so none piles up.
 template <typename Fn>
 Attempt<Fn> RetryRound(const SharedAttempts<Fn, RetryPlan>& self, bool first) {
-  const auto start = [&] { return StartAttempt(self, first); };
-  const absl::Duration timeout = self->plan.attempt_timeout();
-  Attempt<Fn> attempt = timeout == absl::InfiniteDuration()
-                            ? start()
-                            : WithDeadline(timeout, start, self->site);
+  Attempt<Fn> attempt = StartTimedAttempt(self, first);
   if (HasSucceeded(attempt)) return attempt;
   // The inner of two equal timeouts fires first, so this can add the cause.
   if (self->plan.has_cause() && CurrentDeadline() != Deadline::Never()) {
@@ -130,8 +143,8 @@ Future<T> Retry(Executor executor, const RetryOptions& options, Fn fn,
   const bool borrows = Borrows(fn) || Borrows(options.retry_if) ||
                        Borrows(options.retry_after) ||
                        Borrows(options.on_attempt);
-  auto self = std::make_shared<policy_internal::Attempts<Fn, RetryPlan>>(
-      std::move(executor), options, std::move(fn), borrows, site);
+  auto self = policy_internal::ShareAttempts<RetryPlan>(
+      std::move(executor), options, fn, borrows, site);
   Future<T> result = policy_internal::RetryRound(self, /*first=*/true);
   if (!self->plan.counts_success()) return result;
   const bool hook_borrows = self->plan.success_borrows();

@@ -14,6 +14,7 @@
 #include "erelong/futures/call.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/retry_budget.h"
+#include "erelong/futures/sync/primitives.h"
 
 namespace erelong::policy_internal {
 
@@ -60,10 +61,24 @@ struct Attempts {
 template <typename Fn, typename Plan>
 using SharedAttempts = std::shared_ptr<Attempts<Fn, Plan>>;
 
+template <typename Plan, typename Fn>
+SharedAttempts<Fn, Plan> ShareAttempts(Executor&& executor, const auto& options,
+                                       Fn& fn, bool borrows,
+                                       std::source_location site) {
+  return std::allocate_shared<Attempts<Fn, Plan>>(PoolAllocator<char>(),
+                                                  std::move(executor), options,
+                                                  std::move(fn), borrows, site);
+}
+
+template <typename Fn, typename Plan>
+auto AttemptCall(SharedAttempts<Fn, Plan> self) {
+  const bool borrows = Borrows(self->fn);
+  return BorrowingIf(borrows, [self = std::move(self)] { return self->fn(); });
+}
+
 template <typename Fn, typename Plan>
 Attempt<Fn> StartAttempt(const SharedAttempts<Fn, Plan>& self, bool first) {
-  auto call =
-      BorrowingIf(Borrows(self->fn), [self = self] { return self->fn(); });
+  auto call = AttemptCall(self);
   if (first || self->executor != Inline()) {
     return Async(self->executor, std::move(call), self->site);
   }

@@ -6,6 +6,9 @@
 #ifndef ERELONG_FUTURES_SYNC_PRIMITIVES_H_
 #define ERELONG_FUTURES_SYNC_PRIMITIVES_H_
 
+#include <cstddef>
+#include <memory>
+
 #include "erelong/base/primitives.h"
 
 namespace erelong {
@@ -28,6 +31,34 @@ using internal::ListNode;
 
 // A base class that makes `new` and `delete` use the library's block pool.
 using internal::Pooled;
+
+// An allocator that does the same, as for std::allocate_shared().
+template <typename T>
+struct PoolAllocator {
+  using value_type = T;
+
+  PoolAllocator() = default;
+  template <typename U>
+  // NOLINTNEXTLINE(google-explicit-constructor): allocators convert.
+  PoolAllocator(const PoolAllocator<U>& /*other*/) {}
+  bool operator==(const PoolAllocator&) const = default;
+
+  // NOLINTBEGIN(readability-identifier-naming): the standard's names.
+  T* allocate(size_t count) {
+    if (OverAligned()) return std::allocator<T>().allocate(count);
+    return static_cast<T*>(internal::AllocateBlock(count * sizeof(T)));
+  }
+  void deallocate(T* block, size_t count) noexcept {
+    if (OverAligned()) return std::allocator<T>().deallocate(block, count);
+    internal::DeallocateBlock(block, count * sizeof(T));
+  }
+  // NOLINTEND(readability-identifier-naming)
+
+ private:
+  static constexpr bool OverAligned() {
+    return alignof(T) > alignof(std::max_align_t);
+  }
+};
 
 }  // namespace erelong
 

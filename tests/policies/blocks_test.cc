@@ -6,9 +6,11 @@
 
 #include "absl/status/status.h"
 #include "erelong/futures/alarm.h"
+#include "erelong/futures/call.h"
 #include "erelong/futures/callback.h"
 #include "erelong/futures/peek.h"
 #include "erelong/futures/random.h"
+#include "erelong/futures/timeout.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/policies/fixture.h"
@@ -52,6 +54,29 @@ TEST_F(AlarmTest, AWaitOutlivesItsAlarm) {
   const Future<void> rung = Alarm(Ms(10)).Wait();
   EXPECT_THAT(rung, Succeeds());
   EXPECT_EQ(simulation_.elapsed(), Ms(10));
+}
+
+Future<void> Descend(int levels) {
+  if (levels == 0) return Ready();
+  return AsyncOrNow(Inline(), [levels] { return Descend(levels - 1); });
+}
+
+TEST_F(PolicyTest, AsyncOrNowTakesBoundedStack) {
+  EXPECT_THAT(Descend(50'000), Succeeds());
+}
+
+TEST_F(PolicyTest, AsyncOrNowSeesTheDeadlineAndDoesNotStartAfterIt) {
+  int calls = 0;
+  const auto start = [&] {
+    return AsyncOrNow(Inline(), [&] {
+      ++calls;
+      EXPECT_NE(CurrentDeadline(), Deadline::Never());
+      return Ready();
+    });
+  };
+  EXPECT_THAT(WithDeadline(Ms(1), start), Succeeds());
+  EXPECT_THAT(WithDeadline(Ms(0), start), FailsWith(kDeadlineExceeded));
+  EXPECT_EQ(calls, 1);
 }
 
 TEST(Random, FollowsTheSeedAndElseVaries) {
