@@ -36,10 +36,10 @@
 #include "erelong/futures/sync/event.h"
 #include "erelong/futures/sync/internal/key.h"
 #include "erelong/futures/sync/internal/shared_call.h"
-#include "erelong/futures/sync/internal/wait_queue.h"
 #include "erelong/futures/sync/wait_stats.h"  // IWYU pragma: export
 #include "erelong/futures/sync/work_gate.h"
 #include "erelong/futures/timeout.h"
+#include "erelong/futures/wait_queue.h"
 #include "erelong/timers/timer.h"
 
 namespace erelong {
@@ -110,7 +110,7 @@ class Batcher {
     absl::StatusOr<WorkGate::Ticket> ticket = gate_.Enter();
     if (!ticket.ok()) return Failed<V>(ticket.status());
     auto wanted = std::make_shared<const K>(std::move(key));
-    sync_internal::AnySharedCall::Waiter waiter;
+    sync_internal::AnySharedCall::Waiter waiter(state_->room, site);
 
     std::unique_lock lock(state_->room);
     const bool first = state_->open == nullptr;
@@ -183,8 +183,7 @@ class Batcher {
     const BatcherOptions options;
     const std::source_location site;
     const Function load;
-    sync_internal::WaitRoom room{"BatcherOptions.max_waiting",
-                                 options.max_waiting};
+    WaitRoom room{"BatcherOptions.max_waiting", options.max_waiting};
     const absl::Status status = sync_internal::Validate(options, room);
     Batch* open = nullptr;
     int64_t batches = 0;
@@ -192,9 +191,8 @@ class Batcher {
   };
 
   struct Batch final : sync_internal::SharedCall<Reply> {
-    explicit Batch(std::shared_ptr<State> owner)
-        : sync_internal::SharedCall<Reply>(owner->room),
-          state(std::move(owner)) {}
+    explicit Batch(const std::shared_ptr<State>& owner)
+        : sync_internal::SharedCall<Reply>(owner), state(owner.get()) {}
 
     std::shared_ptr<Batch> Share() {
       return std::static_pointer_cast<Batch>(this->shared_from_this());
@@ -240,7 +238,7 @@ class Batcher {
 
     void Unlist() override { state->open = nullptr; }
 
-    const std::shared_ptr<State> state;
+    State* const state;
     // Each belongs to its waiter, and so expires when that leaves.
     std::vector<std::weak_ptr<const K>> keys;
     Event due;

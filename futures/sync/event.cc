@@ -3,8 +3,8 @@
 #include <atomic>
 #include <mutex>
 
-#include "erelong/futures/sync/internal/wait_queue.h"
 #include "erelong/futures/sync/primitives.h"
+#include "erelong/futures/wait_queue.h"
 
 namespace erelong {
 
@@ -12,8 +12,8 @@ struct Event::State {
   explicit State(EventOptions options)
       : room("EventOptions.max_waiting", options.max_waiting) {}
 
-  sync_internal::WaitRoom room;
-  sync_internal::WaitQueue<void> waiters{room};
+  WaitRoom room;
+  WaitQueue<void> waiters{room};
   const absl::Status status = room.Validate();
   Atomic<bool> set{false};
 };
@@ -40,12 +40,12 @@ void Event::Set() {
 
 Future<void> Event::Wait(std::source_location site) const {
   if (!status().ok() || is_set()) return Ready(status());
-  sync_internal::WaitQueue<void>::Waiter waiter;
+  WaitQueue<void>::Waiter waiter(state_->room, site);
   std::unique_lock lock(state_->room);
   const bool set = is_set();
   const bool queued = !set && state_->waiters.Push(waiter);
   lock.unlock();
-  if (queued) return state_->waiters.Await(waiter, [state = state_] {}, site);
+  if (queued) return waiter.Await();
   return waiter.Answer(set ? absl::OkStatus() : state_->room.FullError());
 }
 

@@ -31,8 +31,8 @@
 #include "erelong/futures/call.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/sync/internal/pool_state.h"
-#include "erelong/futures/sync/internal/wait_queue.h"
 #include "erelong/futures/sync/resource_pool_options.h"  // IWYU pragma: export
+#include "erelong/futures/wait_queue.h"
 
 namespace erelong {
 
@@ -173,7 +173,7 @@ class ResourcePool {
   using SlotPtr = sync_internal::SlotPtr;
   using Check = typename Lease<T>::Check;
   using Connector = absl::AnyInvocable<Future<T>() const>;
-  using Queue = sync_internal::WaitQueue<Lease<T>>;
+  using Queue = WaitQueue<Lease<T>>;
 
   class State final : public sync_internal::PoolState {
    public:
@@ -193,7 +193,7 @@ class ResourcePool {
         }
         if (waiter.has_value()) break;
         lock.unlock();
-        waiter.emplace();
+        waiter.emplace(room(), site);
         lock.lock();
       }
       const bool open = !closed();
@@ -202,8 +202,7 @@ class ResourcePool {
       if (!queued) {
         return waiter->Answer(open ? room().FullError() : ClosedError());
       }
-      Future<Lease<T>> lease =
-          waiters_.Await(*waiter, [self = shared_from_this()] {}, site);
+      Future<Lease<T>> lease = waiter->Await();
       Grow();
       return lease;
     }
@@ -217,16 +216,16 @@ class ResourcePool {
     }
 
     bool OfferToFirst(Lock& lock, SlotPtr& slot) override {
-      Promise<Lease<T>> first = waiters_.Pop();
+      typename Queue::Turn first = waiters_.Pop();
       lock.unlock();
       Lease<T> lease(std::move(slot));
-      if (sync_internal::HandOver(std::move(first), lease)) return true;
+      if (first.Offer(lease)) return true;
       slot = std::move(lease.slot_);
       return false;
     }
 
     void FailFirst(Lock& lock, const absl::Status& error) override {
-      const Promise<Lease<T>> first = waiters_.Pop();
+      typename Queue::Turn first = waiters_.Pop();
       lock.unlock();
       first.Set(error);
     }

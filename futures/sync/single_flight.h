@@ -29,9 +29,9 @@
 #include "erelong/futures/future.h"
 #include "erelong/futures/sync/internal/key.h"
 #include "erelong/futures/sync/internal/shared_call.h"
-#include "erelong/futures/sync/internal/wait_queue.h"
 #include "erelong/futures/sync/wait_stats.h"  // IWYU pragma: export
 #include "erelong/futures/sync/work_gate.h"
+#include "erelong/futures/wait_queue.h"
 
 namespace erelong {
 
@@ -76,7 +76,7 @@ class SingleFlight {
     absl::StatusOr<WorkGate::Ticket> ticket = gate_.Enter();
     if (!ticket.ok()) return Failed<V>(ticket.status());
     const auto own = std::make_shared<Flight>(table_, std::move(key));
-    typename Flight::Waiter waiter;
+    typename Flight::Waiter waiter(table_->room, site);
     const std::shared_ptr<Flight> flight = table_->Join(own, waiter);
     if (flight == nullptr) return Failed<V>(table_->room.FullError());
     Future<V> result = flight->Receive(waiter, site);
@@ -120,14 +120,14 @@ class SingleFlight {
   struct Flight final : sync_internal::SharedCall<V> {
     using Waiter = sync_internal::AnySharedCall::Waiter;
 
-    Flight(std::shared_ptr<Table> owner, K given)
-        : sync_internal::SharedCall<V>(owner->room),
-          table(std::move(owner)),
+    Flight(const std::shared_ptr<Table>& owner, K given)
+        : sync_internal::SharedCall<V>(owner),
+          table(owner.get()),
           key(std::move(given)) {}
 
     Future<V> Receive(Waiter& waiter, std::source_location site) {
       if constexpr (std::is_void_v<V>) {
-        return this->Await(waiter, site);
+        return waiter.Await();
       } else {
         return this->AwaitValue(
             waiter, [](const V& value) { return value; }, site);
@@ -136,7 +136,7 @@ class SingleFlight {
 
     void Unlist() override { table->flights.erase(ref); }
 
-    const std::shared_ptr<Table> table;
+    Table* const table;
     const K key;
     const KeyRef ref{key};
   };
@@ -159,7 +159,7 @@ class SingleFlight {
       return std::static_pointer_cast<Flight>(flight.shared_from_this());
     }
 
-    sync_internal::WaitRoom room;
+    WaitRoom room;
     const absl::Status status = room.Validate(/*least=*/1);
     absl::flat_hash_map<KeyRef, Flight*, typename KeyRef::Hash> flights;
     int64_t started = 0;

@@ -57,6 +57,7 @@ PUBLIC_HEADERS = {
         "futures/sync/work_gate",
         "futures/timeout",
         "futures/trace",
+        "futures/wait_queue",
         "streams/channel",
         "streams/generator",
         "streams/matchers",

@@ -1,5 +1,6 @@
-// Semaphore, AsyncMutex, Event and WorkGate.
+// WaitQueue, Semaphore, AsyncMutex, Event and WorkGate.
 
+#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -18,6 +19,7 @@
 #include "erelong/futures/sync/semaphore.h"
 #include "erelong/futures/sync/work_gate.h"
 #include "erelong/futures/timeout.h"
+#include "erelong/futures/wait_queue.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/support/fixtures.h"
@@ -29,6 +31,58 @@ namespace {
 using enum absl::StatusCode;
 using testing::ElementsAre;
 using testing::HasSubstr;
+
+class WaitQueueTest : public SimulatedTest {
+ protected:
+  Future<int> Wait() {
+    WaitQueue<int>::Waiter waiter(room_);
+    std::unique_lock lock(room_);
+    const bool queued = waiters_->Push(waiter);
+    lock.unlock();
+    return queued ? waiter.Await() : waiter.Answer(room_.FullError());
+  }
+
+  WaitQueue<int>::Turn Pop() {
+    const std::lock_guard lock(room_);
+    return waiters_->Pop();
+  }
+
+  WaitRoom room_{"max_waiting", 3};
+  std::optional<WaitQueue<int>> waiters_{std::in_place, room_};
+};
+
+TEST_F(WaitQueueTest, LeavesNoWaiterUnanswered) {
+  const Future<int> served = Wait();
+  const Future<int> dropped = Wait();
+  const Future<int> left = Wait();
+  EXPECT_THAT(Wait(), FailsWith(kResourceExhausted));
+  Pop().Set(7);
+  static_cast<void>(Pop());
+  waiters_.reset();
+  EXPECT_THAT(served, SucceedsWith(7));
+  EXPECT_THAT(dropped, FailsWith(kAborted));
+  EXPECT_THAT(left, FailsWith(kAborted));
+}
+
+TEST_F(WaitQueueTest, AnOfferFailsIfTheWaiterGaveUpAfterItsTurnCame) {
+  const Future<int> timed = Within(Wait(), Ms(1));
+  WaitQueue<int>::Turn turn = Pop();
+  simulation_.Advance(Ms(1));
+  int value = 7;
+  EXPECT_FALSE(turn.Offer(value));
+  EXPECT_THAT(timed, FailsWith(kDeadlineExceeded));
+}
+
+TEST_F(WaitQueueTest, AWaiterThatIsCancelledBeforeItQueuesLeavesAtOnce) {
+  Scope scope;
+  Future<int> waiter;
+  const Future<void> run = scope.Run([&] {
+    scope.Cancel();
+    waiter = Wait();
+  });
+  EXPECT_THAT(waiter, FailsWith(kCancelled));
+  EXPECT_EQ(room_.stats().waiting, 0);
+}
 
 using SemaphoreTest = SimulatedTest;
 

@@ -68,6 +68,14 @@ class Continuation {
   ~Continuation() = default;
 };
 
+// Asks Commit() of `first`, which may be null, and of all that it leads to.
+// False if one refuses.
+inline bool CommitFrom(Continuation* first) {
+  bool refused = false;
+  while (first != nullptr) first = first->Commit(refused);
+  return !refused;
+}
+
 class Link : public Continuation, public Pooled {
  public:
   Link() = default;

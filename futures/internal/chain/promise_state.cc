@@ -123,10 +123,7 @@ bool PromiseState::SetFlag(uintptr_t flag, uintptr_t unless) noexcept {
 bool PromiseState::Reserve() noexcept {
   if (cancelled() || !SetFlag(kReserved, /*unless=*/kReserved)) return false;
   // Nobody else can publish now, so all that waits downstream stays.
-  bool refused = false;
-  for (Continuation* waiter = next(); waiter != nullptr;) {
-    waiter = waiter->Commit(refused);
-  }
+  const bool refused = !CommitFrom(next());
   // Release: the walk comes before another producer's outcome frees its nodes.
   if (refused) state_.fetch_and(~kReserved, std::memory_order_release);
   return !refused;

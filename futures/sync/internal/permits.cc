@@ -12,10 +12,7 @@ namespace sync_internal {
 
 Permits::Owner Permits::Make(absl::Status status, int64_t count,
                              std::string_view option, int64_t max_waiting) {
-  const auto permits =
-      std::make_shared<Permits>(std::move(status), count, option, max_waiting);
-  permits->self_ = permits;
-  return Owner(permits.get());
+  return Owner(new Permits(std::move(status), count, option, max_waiting));
 }
 
 Permits::Permits(absl::Status status, int64_t count, std::string_view option,
@@ -40,14 +37,15 @@ bool Permits::TakeOrFlag() {
   return true;
 }
 
-Future<Permit> Permits::Wait(std::source_location site) {
+// Flattened, as is PassOn(): the calls were a tenth of a hand-over.
+[[gnu::flatten]] Future<Permit> Permits::Wait(std::source_location site) {
   if (!status_.ok()) return Failed<Permit>(status_);
-  WaitQueue<Permit>::Waiter waiter;
+  WaitQueue<Permit>::Waiter waiter(room_, site);
   std::unique_lock lock(room_);
   const bool taken = TakeOrFlag();
   const bool queued = !taken && waiters_.Push(waiter);
   lock.unlock();
-  if (queued) return waiters_.Await(waiter, [self = self_] {}, site);
+  if (queued) return waiter.Await();
   return taken ? waiter.Answer(Permit(this)) : waiter.Answer(room_.FullError());
 }
 
@@ -60,15 +58,15 @@ void Permits::Release() noexcept {
       word, word - kOne, std::memory_order_release, std::memory_order_relaxed));
 }
 
-void Permits::PassOn() noexcept {
-  std::shared_ptr<Permits> last;
+[[gnu::flatten, gnu::noinline]] void Permits::PassOn() noexcept {
+  std::unique_ptr<Permits> last;
   std::unique_lock lock(room_);
   while (!waiters_.empty()) {
-    Promise<Permit> next = waiters_.Pop();
+    WaitQueue<Permit>::Turn next = waiters_.Pop();
     lock.unlock();
     Permit permit(this);
     // The core bounds the stack when this leads to another release.
-    if (HandOver(std::move(next), permit)) return;
+    if (next.Offer(permit)) return;
     permit.permits_ = nullptr;
     lock.lock();
   }
@@ -77,16 +75,16 @@ void Permits::PassOn() noexcept {
       kOne + (word_.load(std::memory_order_relaxed) & kAwaited);
   // Release as in Release(), and acquire as in Disown().
   if (word_.fetch_sub(less, std::memory_order_acq_rel) - less == kDisowned) {
-    last = std::move(self_);
+    last.reset(this);
   }
 }
 
 void Permits::Disown() {
-  std::shared_ptr<Permits> last;
+  std::unique_ptr<Permits> last;
   const std::lock_guard lock(room_);
   // Acquire: every release comes before the deletion.
   if (word_.fetch_or(kDisowned, std::memory_order_acquire) < kOne) {
-    last = std::move(self_);
+    last.reset(this);
   }
 }
 

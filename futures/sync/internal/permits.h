@@ -18,9 +18,9 @@
 #include "absl/status/status.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/sync/internal/permit.h"
-#include "erelong/futures/sync/internal/wait_queue.h"
 #include "erelong/futures/sync/primitives.h"
 #include "erelong/futures/sync/wait_stats.h"
+#include "erelong/futures/wait_queue.h"
 
 namespace erelong::sync_internal {
 
@@ -83,8 +83,6 @@ class Permits {
   WaitQueue<Permit> waiters_{room_};
   absl::Status status_;
   int64_t count_;
-  // Null once there is neither an owner nor a permit. Waiters copy it.
-  std::shared_ptr<Permits> self_;
 };
 
 }  // namespace erelong::sync_internal

@@ -20,9 +20,9 @@
 #include "erelong/executors/executor.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/sync/event.h"
-#include "erelong/futures/sync/internal/wait_queue.h"
 #include "erelong/futures/sync/resource_pool_options.h"
 #include "erelong/futures/sync/work_gate.h"
+#include "erelong/futures/wait_queue.h"
 #include "erelong/timers/deadline.h"
 #include "erelong/timers/timer.h"
 

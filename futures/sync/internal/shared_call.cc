@@ -4,11 +4,6 @@
 
 namespace erelong::sync_internal {
 
-Future<void> AnySharedCall::Await(Waiter& waiter, std::source_location site) {
-  return waiters_.Await(
-      waiter, [self = shared_from_this()] { self->AbandonIfUnwanted(); }, site);
-}
-
 bool AnySharedCall::abandoned() {
   const std::lock_guard lock(room_);
   return phase_ == Phase::kAbandoned;
@@ -32,7 +27,7 @@ void AnySharedCall::Finish(const absl::Status& status) {
   waiters_.AnswerAll(status);
 }
 
-void AnySharedCall::AbandonIfUnwanted() {
+void AnySharedCall::OnGaveUp() noexcept {
   std::unique_lock lock(room_);
   if (phase_ != Phase::kWanted || !waiters_.empty()) return;
   Seal();

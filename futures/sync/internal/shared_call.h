@@ -25,28 +25,30 @@
 #include "erelong/futures/call.h"
 #include "erelong/futures/context.h"
 #include "erelong/futures/future.h"
-#include "erelong/futures/sync/internal/wait_queue.h"
+#include "erelong/futures/wait_queue.h"
 
 namespace erelong::sync_internal {
 
-class AnySharedCall : public std::enable_shared_from_this<AnySharedCall> {
+class AnySharedCall : public WaitObserver,
+                      public std::enable_shared_from_this<AnySharedCall> {
  public:
   using Waiter = WaitQueue<void>::Waiter;
 
-  // `room` outlives the call.
-  explicit AnySharedCall(WaitRoom& room) : room_(room), waiters_(room) {}
+  // Keeps `owner`, which has a WaitRoom called `room`.
+  template <typename Owner>
+  explicit AnySharedCall(const std::shared_ptr<Owner>& owner)
+      : owner_(owner), room_(owner->room), waiters_(room_) {}
   virtual ~AnySharedCall() = default;
 
   // Needs the lock. False if the room is full.
-  [[nodiscard]] bool Join(Waiter& waiter) { return waiters_.Push(waiter); }
+  [[nodiscard]] bool Join(Waiter& waiter) {
+    return waiters_.Push(waiter, /*exempt=*/0, shared_from_this());
+  }
 
   // Needs the lock. No more callers join.
   void Seal() {
     if (!std::exchange(sealed_, true)) Unlist();
   }
-
-  // For a waiter that has joined: the status of the call.
-  Future<void> Await(Waiter& waiter, std::source_location site);
 
  protected:
   // Called once, under the lock.
@@ -60,8 +62,10 @@ class AnySharedCall : public std::enable_shared_from_this<AnySharedCall> {
  private:
   enum class Phase : uint8_t { kWanted, kFinished, kAbandoned };
 
-  void AbandonIfUnwanted();
+  // Abandons the call if that was its last waiter.
+  void OnGaveUp() noexcept override;
 
+  const std::shared_ptr<void> owner_;
   WaitRoom& room_;
   WaitQueue<void> waiters_;
   bool sealed_ = false;
@@ -98,17 +102,16 @@ class SharedCall : public AnySharedCall {
     Hold(WithoutContext(BorrowingIf(false, start), site));
   }
 
-  // Await(), and then `read(value)`. That is a stage of the waiter's own, so a
-  // copy that throws fails one waiter only.
+  // For a waiter that has joined: `read(value)`. That is a stage of the
+  // waiter's own, so a copy that throws fails one waiter only.
   template <typename Read>
   auto AwaitValue(Waiter& waiter, Read read, std::source_location site) {
-    return Await(waiter, site)
-        .Then(
-            Inline(),
-            [this, self = shared_from_this(), read = std::move(read)] {
-              return read(std::as_const(*value_));
-            },
-            site);
+    return waiter.Await().Then(
+        Inline(),
+        [this, self = shared_from_this(), read = std::move(read)] {
+          return read(std::as_const(*value_));
+        },
+        site);
   }
 
  private:

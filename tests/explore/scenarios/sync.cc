@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "erelong/futures/combine.h"
 #include "erelong/futures/future.h"
+#include "erelong/futures/scope.h"
 #include "erelong/futures/sync/batcher.h"
 #include "erelong/futures/sync/event.h"
 #include "erelong/futures/sync/resource_pool.h"
@@ -73,6 +74,36 @@ SCENARIO(Semaphore, IsDestroyedAsAPermitPassesAndAWaiterLeaves, 2) {
   Future<Permit> waiter = semaphore->Acquire();
   Concurrently([&] { held.reset(); }, [&] { semaphore.reset(); },
                [&] { waiter = {}; });
+}
+
+SCENARIO(Semaphore, AWaiterQueuesAsItsScopeIsCancelled, 2) {
+  Semaphore semaphore(1);
+  const std::optional<Permit> held = semaphore.TryAcquire();
+  Scope scope;
+  Future<Permit> waiter;
+  Concurrently([&] { waiter = scope.Run([&] { return semaphore.Acquire(); }); },
+               [&] { scope.Cancel(); });
+  Require(!ResultOf(waiter).ok() && semaphore.stats().waiting == 0);
+}
+
+SCENARIO(Semaphore, AJoinFindsAWaiterAnswered, 2) {
+  Semaphore semaphore(1);
+  std::optional<Permit> held = semaphore.TryAcquire();
+  Scope scope;
+  Future<Permit> waiter;
+  scope.Run([&] { waiter = semaphore.Acquire(); }).Detach();
+  Concurrently([&] { held.reset(); },
+               [&] {
+                 Require(scope.Join().BlockingGet().ok());
+                 Require(ResultOf(waiter).ok());
+               });
+}
+
+SCENARIO(Event, IsDestroyedAsAWaiterLeaves, 3) {
+  std::optional<Event> event(std::in_place);
+  Future<void> waiter = event->Wait();
+  Concurrently([&] { event.reset(); }, [&] { waiter.Cancel(); });
+  Require(!ResultOf(waiter).ok());
 }
 
 SCENARIO(Event, SetRacesWithWaitAndWithDestruction, 3) {

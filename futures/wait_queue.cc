@@ -1,14 +1,18 @@
-#include "erelong/futures/sync/internal/wait_queue.h"
+#include "erelong/futures/wait_queue.h"
 
 #include "absl/strings/str_cat.h"
 #include "erelong/executors/bad_option.h"
 #include "erelong/futures/shed.h"
 
-namespace erelong::sync_internal {
+namespace erelong {
 
 absl::Status WaitRoom::Validate(int64_t least) const {
   if (max_waiting_ >= least) return absl::OkStatus();
   return BadOption(option_, absl::StrCat("at least ", least), max_waiting_);
+}
+
+absl::Status WaitRoom::UnansweredError() {
+  return absl::AbortedError("the waiter was dropped without an answer");
 }
 
 absl::Status WaitRoom::FullError() const {
@@ -16,4 +20,4 @@ absl::Status WaitRoom::FullError() const {
       absl::StrCat("the queue is full: ", option_, " is ", max_waiting_)));
 }
 
-}  // namespace erelong::sync_internal
+}  // namespace erelong
