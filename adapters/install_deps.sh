@@ -5,16 +5,22 @@
 #   variables=$(adapters/install_deps.sh) && eval "$variables"
 #   tools/bazelw test //tests/adapters/...
 #
-# Boost comes from apt, which needs root if it is missing. gRPC comes from
+# Boost and libcurl come from apt, which needs root if one is missing. gRPC comes from
 # conda-forge, whose 1.67 is built on the Abseil version that tools/bazelw uses.
 set -euo pipefail
 
 grpc=${XDG_CACHE_HOME:-$HOME/.cache}/erelong-grpc
 
+missing=()
+[[ -e /usr/include/boost/asio/cancellation_signal.hpp ]] || missing+=(libboost1.81-dev)
+compgen -G '/usr/include/*/curl/curl.h' >/dev/null || missing+=(libcurl4-openssl-dev)
+[[ -e /usr/include/openssl/ssl.h ]] || missing+=(libssl-dev)
+[[ -e /usr/include/zlib.h ]] || missing+=(zlib1g-dev)
+
 {
-  if [[ ! -e /usr/include/boost/asio/cancellation_signal.hpp ]]; then
+  if ((${#missing[@]})); then
     apt-get -qq update
-    apt-get -qq install -y --no-install-recommends libboost1.81-dev
+    apt-get -qq install -y --no-install-recommends "${missing[@]}"
   fi
   if [[ ! -e $grpc/bin/grpc_cpp_plugin ]]; then
     micromamba create -qy -p "$grpc" --override-channels -c conda-forge \
@@ -23,5 +29,6 @@ grpc=${XDG_CACHE_HOME:-$HOME/.cache}/erelong-grpc
 } >&2
 
 # A new CC_TOOLCHAIN_NAME makes Bazel list the system's headers again. Without it,
-# layering_check would reject a Boost that was installed after the first build.
-printf 'export CC_TOOLCHAIN_NAME=with_boost ERELONG_SYSTEM_BOOST=1 ERELONG_GRPC_PREFIX=%q\n' "$grpc"
+# layering_check would reject a library that was installed after the first build.
+echo 'export CC_TOOLCHAIN_NAME=with_adapters ERELONG_SYSTEM_BOOST=1 ERELONG_SYSTEM_CURL=1'
+printf 'export ERELONG_GRPC_PREFIX=%q\n' "$grpc"

@@ -1,4 +1,4 @@
-"""Boost and gRPC as installed on this machine, for erelong's own tests.
+"""Boost, gRPC and libcurl as installed on this machine, for erelong's own tests.
 
 adapters/install_deps.sh installs them and prints the variables that are read
 here. Without its variable a library is incompatible, so that wildcard builds
@@ -46,6 +46,20 @@ cc_library(
     }}),
     linkopts = ["-pthread"],
     target_compatible_with = {boost},
+)
+
+# These are on the compiler's own paths too.
+cc_library(
+    name = "curl",
+    linkopts = ["-lcurl"],
+    target_compatible_with = {curl},
+)
+
+# For the servers of libcurl's tests.
+cc_library(
+    name = "openssl_and_zlib",
+    linkopts = ["-lssl", "-lcrypto", "-lz"],
+    target_compatible_with = {curl},
 )
 
 cc_library(
@@ -115,12 +129,13 @@ def _installed_libraries_impl(ctx):
     ctx.file("BUILD.bazel", _BUILD.format(
         abseil = abseil,
         boost = _compatible_if(ctx.os.environ.get("ERELONG_SYSTEM_BOOST") == "1"),
+        curl = _compatible_if(ctx.os.environ.get("ERELONG_SYSTEM_CURL") == "1"),
         grpc = _compatible_if(prefix),
         prefix = prefix,
     ))
 
 installed_libraries = repository_rule(
     implementation = _installed_libraries_impl,
-    environ = ["ERELONG_GRPC_PREFIX", "ERELONG_SYSTEM_BOOST"],
+    environ = ["ERELONG_GRPC_PREFIX", "ERELONG_SYSTEM_BOOST", "ERELONG_SYSTEM_CURL"],
     local = True,
 )
