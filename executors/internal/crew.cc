@@ -4,8 +4,10 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/log/absl_check.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "erelong/base/scoped_lock.h"
 #include "erelong/executors/executor.h"
 
 namespace erelong::internal {
@@ -20,36 +22,35 @@ std::string ThreadName(std::string_view pool, int index) {
 }  // namespace
 
 absl::Status Crew::Start() {
-  Lock lock(lock_);
+  ScopedLock lock(lock_);
   while (size_ < seats_) {
-    if (absl::Status started = StartThread(lock); !started.ok()) return started;
+    if (absl::Status started = StartThread(); !started.ok()) return started;
     lone_seat_free_ = false;
   }
   return absl::OkStatus();
 }
 
 void Crew::RunRefused(TaskNode* task) {
-  Lock lock(lock_);
+  ScopedLock lock(lock_);
   refused_.PushBack(task);
   if (!std::exchange(lone_seat_free_, false)) return;
   const ScopedExecutor scope(&pool_);
-  if (LeaveLoneSeat(lock)) returning_bell_.Ring(lock);
+  if (LeaveLoneSeat()) returning_bell_.Ring(lock_);
 }
 
 // A thread lists each that it starts before it ends, so none is missed.
 void Crew::Join() {
-  Lock lock(lock_);
+  ScopedLock lock(lock_);
   while (!threads_.empty()) {
     const Thread thread = threads_.back();
     threads_.pop_back();
-    lock.unlock();
+    const ScopedUnlock unlocked(lock_);
     thread.Join();
-    lock.lock();
   }
 }
 
 void Crew::Detach() {
-  Lock lock(lock_);
+  ScopedLock lock(lock_);
   detached_ = true;
   const std::vector<Thread> threads = std::exchange(threads_, {});
   lock.unlock();
@@ -58,7 +59,7 @@ void Crew::Detach() {
 
 int64_t Crew::executed() const {
   int64_t executed = 0;
-  const Lock lock(lock_);
+  const ScopedLock lock(lock_);
   for (const Member& member : members_) {
     executed += member.executed_.load(std::memory_order_acquire);
   }
@@ -66,7 +67,7 @@ int64_t Crew::executed() const {
 }
 
 int64_t Crew::size() const {
-  const Lock lock(lock_);
+  const ScopedLock lock(lock_);
   return size_;
 }
 
@@ -75,13 +76,13 @@ void Crew::Serve(Member& member) {
   WaitHost::current = caller = &member;
   for (bool needed = true; needed; member.seated_ = true) {
     pool_.Work(member);
-    Lock lock(lock_);
-    const bool seated_a_waiter = seats_ == 1 && LeaveLoneSeat(lock);
+    ScopedLock lock(lock_);
+    const bool seated_a_waiter = seats_ == 1 && LeaveLoneSeat();
     // Before the lock is free, since that waiter may need a spare again at
     // once.
     ++parked_;
-    if (seated_a_waiter) returning_bell_.Ring(lock);
-    needed = AwaitSeat(lock);
+    if (seated_a_waiter) returning_bell_.Ring(lock_);
+    needed = AwaitSeat();
   }
   WaitHost::current = caller = nullptr;
 }
@@ -89,20 +90,20 @@ void Crew::Serve(Member& member) {
 absl::Status Crew::GiveUpSeat(Member& member) {
   // It has waited before in this task, and another thread has its seat.
   if (!member.seated_) return absl::OkStatus();
-  Lock lock(lock_);
+  ScopedLock lock(lock_);
   if (SeatAWaiter()) {
-    returning_bell_.Ring(lock);
+    returning_bell_.Ring(lock_);
   } else if (parked_ > 0) {
     --parked_;
     ++offers_;
-    parked_bell_.Ring(lock);
+    parked_bell_.Ring(lock_);
   } else if (size_ - seats_ >= max_spares_) {
     lock.unlock();
     return absl::ResourceExhaustedError(absl::StrCat(
         "waiting here would block a thread of executor \"", pool_.name(),
         "\", which has no spare thread left (max_spare_threads is ",
         max_spares_, ")"));
-  } else if (absl::Status started = StartThread(lock); !started.ok()) {
+  } else if (absl::Status started = StartThread(); !started.ok()) {
     return started;
   }
   member.seated_ = false;
@@ -112,18 +113,18 @@ absl::Status Crew::GiveUpSeat(Member& member) {
 void Crew::ReturnToSeat(Member& member) {
   if (seats_ != 1) return;
   member.seated_ = true;
-  Lock lock(lock_);
+  ScopedLock lock(lock_);
   if (std::exchange(lone_seat_free_, false)) return;
   ++returning_;
   seat_wanted_.store(true);
   lock.unlock();
   pool_.Nudge();
   lock.lock();
-  while (!std::exchange(handed_back_, false)) returning_bell_.Await(lock);
+  while (!std::exchange(handed_back_, false)) returning_bell_.Await(lock_);
 }
 
 // The new thread begins in a seat.
-absl::Status Crew::StartThread(Lock& lock) {
+absl::Status Crew::StartThread() {
   if (unused_.empty()) {
     unused_.push_back(
         &members_.emplace_back(*this, static_cast<int>(members_.size())));
@@ -131,12 +132,14 @@ absl::Status Crew::StartThread(Lock& lock) {
   Member* member = unused_.back();
   unused_.pop_back();
   ++size_;
-  lock.unlock();
-  // The handle is for threads that outlive the ThreadPool.
-  const absl::StatusOr<Thread> thread = Thread::Start(
-      ThreadName(pool_.name(), member->index()),
-      [this, member, handle = HandleTo(&pool_)] { Serve(*member); });
-  lock.lock();
+  absl::StatusOr<Thread> thread;
+  {
+    const ScopedUnlock unlocked(lock_);
+    // The handle is for threads that outlive the ThreadPool.
+    thread = Thread::Start(
+        ThreadName(pool_.name(), member->index()),
+        [this, member, handle = HandleTo(&pool_)] { Serve(*member); });
+  }
   if (!thread.ok()) {
     --size_;
     unused_.push_back(member);
@@ -149,16 +152,15 @@ absl::Status Crew::StartThread(Lock& lock) {
 }
 
 // Returns what SeatAWaiter() did.
-bool Crew::LeaveLoneSeat(Lock& lock) {
+bool Crew::LeaveLoneSeat() {
   while (!SeatAWaiter()) {
     TaskNode* task = refused_.PopFront();
     if (task == nullptr) {
       lone_seat_free_ = true;
       return false;
     }
-    lock.unlock();
+    const ScopedUnlock unlocked(lock_);
     task->Run();
-    lock.lock();
   }
   return true;
 }
@@ -174,9 +176,10 @@ bool Crew::SeatAWaiter() {
 
 // True with a seat. False once every thread has parked, which they do only
 // after the pool has closed.
-bool Crew::AwaitSeat(Lock& lock) {
-  if (parked_ == size_) parked_bell_.Ring(lock, Bell::kEveryone);
-  while (offers_ == 0 && parked_ < size_) parked_bell_.Await(lock);
+bool Crew::AwaitSeat() {
+  ABSL_DCHECK_LE(parked_ + offers_, size_);
+  if (parked_ == size_) parked_bell_.Ring(lock_, Bell::kEveryone);
+  while (offers_ == 0 && parked_ < size_) parked_bell_.Await(lock_);
   if (offers_ == 0) return false;
   --offers_;
   return true;

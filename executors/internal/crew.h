@@ -14,9 +14,9 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
-#include <mutex>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/status.h"
 #include "erelong/base/bell.h"
 #include "erelong/base/platform.h"
@@ -101,8 +101,6 @@ class Crew {
   int64_t size() const;
 
  private:
-  using Lock = std::unique_lock<SpinLock>;
-
   // The calling thread, if it is in any crew.
   static inline constinit thread_local Member* caller = nullptr;
 
@@ -110,33 +108,38 @@ class Crew {
   absl::Status GiveUpSeat(Member& member);
   void ReturnToSeat(Member& member);
 
-  // Each of these is called, and returns, with the lock held.
-  absl::Status StartThread(Lock& lock);
-  bool LeaveLoneSeat(Lock& lock);
-  bool SeatAWaiter();
-  bool AwaitSeat(Lock& lock);
+  absl::Status StartThread() ABSL_EXCLUSIVE_LOCKS_REQUIRED(lock_);
+  bool LeaveLoneSeat() ABSL_EXCLUSIVE_LOCKS_REQUIRED(lock_);
+  bool SeatAWaiter() ABSL_EXCLUSIVE_LOCKS_REQUIRED(lock_);
+  bool AwaitSeat() ABSL_EXCLUSIVE_LOCKS_REQUIRED(lock_);
 
   Pool& pool_;
   const int seats_;
   const int max_spares_;
   Atomic<bool> seat_wanted_{false};  // `returning_` is not zero.
 
-  alignas(kCacheLine) mutable SpinLock lock_;  // Guards the rest.
-  std::deque<Member> members_;
-  std::vector<Member*> unused_;  // Their threads could not start.
-  std::vector<Thread> threads_;  // Neither joined nor detached.
-  bool detached_ = false;
+  alignas(kCacheLine) mutable SpinLock lock_;
+  std::deque<Member> members_ ABSL_GUARDED_BY(lock_);
+  // Their threads could not start.
+  std::vector<Member*> unused_ ABSL_GUARDED_BY(lock_);
+  // Neither joined nor detached.
+  std::vector<Thread> threads_ ABSL_GUARDED_BY(lock_);
+  bool detached_ ABSL_GUARDED_BY(lock_) = false;
 
-  int size_ = 0;    // Threads that have started, or are starting.
-  int parked_ = 0;  // Less those that have been offered a seat.
-  int offers_ = 0;
+  // Threads that have started, or are starting.
+  int size_ ABSL_GUARDED_BY(lock_) = 0;
+  // Less those that have been offered a seat.
+  int parked_ ABSL_GUARDED_BY(lock_) = 0;
+  int offers_ ABSL_GUARDED_BY(lock_) = 0;
   Bell parked_bell_;
 
-  bool lone_seat_free_ = true;
-  int returning_ = 0;         // Threads that wait for the lone seat.
-  bool handed_back_ = false;  // One of them is to take it.
+  bool lone_seat_free_ ABSL_GUARDED_BY(lock_) = true;
+  // Threads that wait for the lone seat.
+  int returning_ ABSL_GUARDED_BY(lock_) = 0;
+  // One of them is to take it.
+  bool handed_back_ ABSL_GUARDED_BY(lock_) = false;
   Bell returning_bell_;
-  TaskList refused_;
+  TaskList refused_ ABSL_GUARDED_BY(lock_);
 };
 
 }  // namespace erelong::internal
