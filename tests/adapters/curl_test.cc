@@ -425,6 +425,26 @@ TEST_F(CurlTest, TheSizeLimitCountsDecompressedBytes) {
   EXPECT_TRUE(Body(request) == bomb);
 }
 
+TEST_F(CurlTest, ConfiguredCredentialsStayWithinTheOriginOfEachCall) {
+  HttpClientOptions options = Direct();
+  options.configure = [](CURL* easy) {
+    const CURLcode result = curl_easy_setopt(easy, CURLOPT_USERPWD, "ada:pw");
+    return result != CURLE_OK
+               ? result
+               : curl_easy_setopt(easy, CURLOPT_COOKIE, "key=secret");
+  };
+  client_.emplace(std::move(options));
+  const HttpServer server([&](Exchange& exchange) {
+    exchange.Reply(302, "moved",
+                   absl::StrCat("Location: ", echo_.Url(), "\r\n"));
+  });
+  EXPECT_THAT(Body({.url = server.Url()}),
+              AllOf(HasSubstr("Host"), Not(HasSubstr("secret")),
+                    Not(HasSubstr("Authorization"))));
+  EXPECT_THAT(Body({.url = echo_.Url()}),
+              AllOf(HasSubstr("secret"), HasSubstr("Authorization")));
+}
+
 TEST_F(CurlTest, ARedirectKeepsHeadersOnlyWithinItsOrigin) {
   const HttpServer server([&](Exchange& exchange) {
     if (exchange.target == "/a/here") return Echo(exchange);
@@ -615,6 +635,16 @@ TEST_F(CurlTest, AStageMayNotBlockTheClientsThread) {
   EXPECT_THAT(OnItsThread([&] { return Error({.url = echo_.Url()}); }),
               Is(kFailedPrecondition, "HttpClient"));
   EXPECT_EQ(unhandled_.Take().size(), 1u);
+}
+
+TEST_F(CurlTest, DestroyingTheClientDoesNotCallASentPostSafeToRepeat) {
+  Stalling stalling;
+  Future<HttpResponse> call =
+      client_->Fetch({.url = stalling.server.Url(), .method = "POST"});
+  stalling.asked.WaitForNotification();
+  client_.reset();
+  EXPECT_THAT(call.BlockingGet().status(),
+              Is(kUnknown, "may have taken effect"));
 }
 
 TEST_F(CurlTest, DestroyingTheClientRefusesItsCallsFromAnyThread) {

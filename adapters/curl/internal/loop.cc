@@ -38,7 +38,7 @@ void Loop::Run() {
     batch.clear();
     AttendToNews();
     for (const auto& [transfer, why] : std::exchange(unwatched_, {})) {
-      transfer->Abort(why);
+      transfer->CutShort(why);
     }
     LimitWhatIsIdle();
     multi_->Wait(/*may_sleep=*/mailbox_->BeginSleep());
@@ -50,7 +50,7 @@ void Loop::Run() {
   }
   // Everyone hears first, since a removal may wait for the lookup of a name.
   const absl::Status gone = ClientIsGone();
-  for (const auto& transfer : batch) transfer->Abort(gone);
+  for (const auto& transfer : batch) transfer->CutShort(gone);
   AbortRunning(gone);
   while (!running_.empty()) End(running_.front(), CURLE_ABORTED_BY_CALLBACK);
 }
@@ -113,7 +113,8 @@ void Loop::End(Transfer& transfer, CURLcode result) {
   curl_multi_remove_handle(multi_->get(), seat.easy.get());
   transfer.Detach(seat.easy.get());
   // A handle that was cut short may remember a pause, or bytes.
-  if (result == CURLE_OK) idle_.push_back(std::move(seat.easy));
+  if (result == CURLE_OK && !transfer.has_left_origin())
+    idle_.push_back(std::move(seat.easy));
   seat.easy = nullptr;
   if (!transfer.Conclude(result)) Start(transfer);
 }
@@ -127,7 +128,7 @@ void Loop::EndFinished() {
 }
 
 void Loop::AbortRunning(const absl::Status& reason) {
-  running_.ForEach([&](Transfer& transfer) { transfer.Abort(reason); });
+  running_.ForEach([&](Transfer& transfer) { transfer.CutShort(reason); });
 }
 
 void Loop::LimitWhatIsIdle() {

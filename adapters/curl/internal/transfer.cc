@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "erelong/adapters/curl/internal/errors.h"
 #include "erelong/adapters/curl/internal/rules.h"
+#include "erelong/adapters/curl/internal/url.h"
 
 namespace erelong::curl_internal {
 namespace {
@@ -30,6 +31,10 @@ Transfer::Transfer(std::shared_ptr<Mailbox> mailbox, HttpRequest request)
 void Transfer::Abort(absl::Status reason) {
   if (!aborted_.exchange(true, std::memory_order_relaxed)) Notify();
   Fail(std::move(reason));
+}
+
+void Transfer::CutShort(const absl::Status& reason) {
+  Abort(Explained(reason, hop_.sent));
 }
 
 Transfer* Transfer::Of(CURL* easy) {
@@ -57,6 +62,13 @@ absl::Status Transfer::Attach(CURL* easy) {
   set(CURLOPT_HEADERDATA, self);
   set(CURLOPT_WRITEFUNCTION, OnBytes);
   set(CURLOPT_WRITEDATA, self);
+  if (has_left_origin_) {
+    for (const CURLoption credential :
+         {CURLOPT_USERNAME, CURLOPT_PASSWORD, CURLOPT_XOAUTH2_BEARER,
+          CURLOPT_COOKIE}) {
+      set(credential, static_cast<const char*>(nullptr));
+    }
+  }
   return set.status();
 }
 
@@ -158,12 +170,14 @@ bool Transfer::Conclude(CURLcode result) {
   } else {
     const bool rejected =
         hop_.fate == Fate::kError && IsRejection(hop_.response.code);
-    Report(outcome, hop_.sent && !rejected);
+    Fail(Explained(outcome, hop_.sent && !rejected));
   }
   return true;
 }
 
-void Transfer::Refuse(const absl::Status& error) { Report(error, false); }
+void Transfer::Refuse(const absl::Status& error) {
+  Fail(Explained(error, false));
+}
 
 absl::Status Transfer::FollowRedirect() {
   if (redirects_++ == request_.max_redirects) {
@@ -173,7 +187,9 @@ absl::Status Transfer::FollowRedirect() {
   }
   // Only 307 and 308 say that the request itself is to be made elsewhere.
   acted_ = acted_ || (hop_.response.code < 307 && !IsIdempotent(request_));
+  const std::string origin = OriginOf(request_.url);
   absl::Status status = Follow(hop_.response, request_);
+  has_left_origin_ = has_left_origin_ || OriginOf(request_.url) != origin;
   if (status.ok()) hop_ = {};
   return status;
 }
@@ -188,9 +204,10 @@ absl::Status Transfer::Outcome(CURLcode result) const {
       "the connection closed within the response's headers");
 }
 
-void Transfer::Report(const absl::Status& error, bool may_have_acted) {
-  Fail(ErrorOfCall(request_, error,
-                   acted_ || (may_have_acted && !IsIdempotent(request_))));
+absl::Status Transfer::Explained(const absl::Status& error,
+                                 bool may_have_acted) const {
+  return ErrorOfCall(request_, error,
+                     acted_ || (may_have_acted && !IsIdempotent(request_)));
 }
 
 }  // namespace erelong::curl_internal

@@ -41,6 +41,13 @@ class Transfer : public internal::ListNode,
   // Null for a handle that libcurl made for itself.
   static Transfer* Of(CURL* easy);
 
+  // Abort(), with an error that says if the request may have taken effect.
+  void CutShort(const absl::Status& reason);
+
+  // Whether a redirect has led to another origin. Attach() then takes the
+  // credentials out of its handle, which so can serve no other call.
+  bool has_left_origin() const { return has_left_origin_; }
+
   // Sets `easy` up for the next request.
   absl::Status Attach(CURL* easy);
   void Detach(CURL* easy);
@@ -107,7 +114,7 @@ class Transfer : public internal::ListNode,
   size_t Consumed(size_t size, absl::Status status);
   absl::Status FollowRedirect();
   absl::Status Outcome(CURLcode result) const;
-  void Report(const absl::Status& error, bool may_have_acted);
+  absl::Status Explained(const absl::Status& error, bool may_have_acted) const;
 
   const std::shared_ptr<Mailbox> mailbox_;
   std::atomic<bool> aborted_ = false;
@@ -116,6 +123,7 @@ class Transfer : public internal::ListNode,
   int redirects_ = 0;
   // An earlier request took effect, and was not idempotent.
   bool acted_ = false;
+  bool has_left_origin_ = false;
   Hop hop_;
   char detail_[CURL_ERROR_SIZE];
 };
