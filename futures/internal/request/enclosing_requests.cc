@@ -20,7 +20,7 @@ Continuation* JoiningRequest::Run(Flow& flow) noexcept {
     Cancellation cancellation(
         absl::CancelledError("the function of WithScope() failed"),
         /*abandons=*/false);
-    Stop(cancellation, /*depth=*/1);
+    Stop(cancellation);
     cancellation.Deliver();
   }
   call_.Leave();
@@ -37,7 +37,7 @@ Continuation* JoiningRequest::StepAside(Flow& /*flow*/,
 }
 
 void JoiningRequest::Interrupt(Cancellation& cancellation) noexcept {
-  Stop(cancellation, /*depth=*/1);
+  Stop(cancellation);
 }
 
 void JoiningRequest::Drained(bool /*idle*/, bool empty) noexcept {
@@ -72,7 +72,7 @@ Continuation* KeepingRequest::StepAside(Flow& /*flow*/,
 }
 
 void KeepingRequest::Look() noexcept {
-  ForEach(/*depth=*/1, /*even_shielded=*/false, [this](Member& member) {
+  ForEach(/*even_shielded=*/false, [this](Member& member) {
     if (member.cancelled()) WaitFor(member);
   });
 }

@@ -69,28 +69,28 @@ void Roster::StopOwn(const absl::Status& reason) {
   stopped_.store(true, std::memory_order_release);
 }
 
-void Roster::Stop(Cancellation& cancellation, int depth) {
+void Roster::Stop(Cancellation& cancellation, Heirs heirs) {
   const std::lock_guard lock(lock_);
   StopOwn(cancellation.reason());
   members_.ForEach([&](Member& member) {
     if (!member.is_heir()) {
       if (member.source != nullptr) cancellation.Add(*member.source);
-    } else if ((depth > 0 || member.nested()) && !member.shielded()) {
-      HeirOf(member).Stop(cancellation, depth - 1);
-      // A scope's own run goes on to its consumer, which is outside the scope.
-      if (depth <= 1) HeirOf(member).CancelOnceStarted(cancellation);
+    } else if ((heirs == Heirs::kAll || member.nested()) &&
+               !member.shielded()) {
+      HeirOf(member).Stop(cancellation, Heirs::kNested);
+      HeirOf(member).CancelOnceStarted(cancellation);
     }
   });
 }
 
-void Roster::ForEach(int depth, bool even_shielded, Visit visit) {
+void Roster::ForEach(bool even_shielded, Visit visit, Heirs heirs) {
   const std::lock_guard lock(lock_);
   members_.ForEach([&](Member& member) {
     if (!member.is_heir()) {
       visit(member);
-    } else if ((depth > 0 || member.nested()) &&
+    } else if ((heirs == Heirs::kAll || member.nested()) &&
                (even_shielded || !member.shielded())) {
-      HeirOf(member).ForEach(depth - 1, even_shielded, visit);
+      HeirOf(member).ForEach(even_shielded, visit, Heirs::kNested);
     }
   });
 }

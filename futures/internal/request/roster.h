@@ -203,12 +203,15 @@ class Roster {
   // and this is the first call.
   bool Close();
 
+  // A scope's run lists all its heirs but those that are nested in another, so
+  // a walk goes on from an heir only to those.
+  enum class Heirs : bool { kNested, kAll };
+
   // Cancels all the work here and, unless it is shielded, that of the heirs.
-  // `depth` is how many levels of heirs there are, apart from nested ones.
-  void Stop(Cancellation& cancellation, int depth);
+  void Stop(Cancellation& cancellation, Heirs heirs = Heirs::kAll);
 
   // Calls `visit`, under locks, with the work here and that of the heirs.
-  void ForEach(int depth, bool even_shielded, Visit visit);
+  void ForEach(bool even_shielded, Visit visit, Heirs heirs = Heirs::kAll);
 
   // Calls `visit` with the members and heirs that are here now, the newest
   // first, unless they leave. It holds the lock for kScanBatch of them at most,

@@ -1,10 +1,12 @@
 #include "erelong/futures/internal/request/scope_state.h"
 
+#include <forward_list>
 #include <mutex>
 #include <utility>
 
 #include "erelong/base/context.h"
 #include "erelong/futures/internal/chain/cancellation.h"
+#include "erelong/futures/internal/request/request.h"
 #include "erelong/futures/internal/request/waiting.h"
 
 namespace erelong::internal {
@@ -16,10 +18,26 @@ std::shared_ptr<ScopeState> ScopeState::Make() {
   return scope;
 }
 
+void ScopeState::Shard::Refuse(const absl::Status& reason) {
+  const std::lock_guard lock(lock_);
+  StopOwn(reason);
+}
+
+void ScopeState::Shard::ForEachRun(absl::FunctionRef<void(Request&)> visit) {
+  // A list, since it grows under the lock.
+  std::forward_list<SourceRef> runs;
+  Scan([&](Member& run) { runs.push_front(NewRef(*run.source)); }, [] {});
+  for (const SourceRef& run : runs) visit(static_cast<Request&>(*run));
+}
+
 void ScopeState::Cancel(absl::Status reason) {
   Cancellation cancellation(AsCancelReason(std::move(reason)),
                             /*abandons=*/false);
-  for (Shard& shard : shards_) shard.Stop(cancellation, kDepth);
+  for (Shard& shard : shards_) {
+    shard.Refuse(cancellation.reason());
+    // The run itself goes on to its consumer, which is outside the scope.
+    shard.ForEachRun([&](Request& run) { run.Stop(cancellation); });
+  }
   cancellation.Deliver();
 }
 
@@ -42,7 +60,8 @@ Future<void> ScopeState::Join() {
 
 void ScopeState::ForEach(Roster::Visit visit) {
   for (Shard& shard : shards_) {
-    shard.ForEach(kDepth, /*even_shielded=*/true, visit);
+    shard.ForEachRun(
+        [&](Request& run) { run.ForEach(/*even_shielded=*/true, visit); });
   }
 }
 

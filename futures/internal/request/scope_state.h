@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "erelong/base/platform.h"
 #include "erelong/base/spin_lock.h"
@@ -39,13 +40,16 @@ class ScopeState {
 
  private:
   static constexpr size_t kShards = 16;
-  // A shard's heirs are runs, which have heirs of their own.
-  static constexpr int kDepth = 2;
 
   struct alignas(kCacheLine) Shard final : Roster {
     void Drained(bool /*idle*/, bool empty) noexcept override {
       if (empty) scope->Retire();
     }
+
+    // From now on, a run that enters is refused with `reason`.
+    void Refuse(const absl::Status& reason);
+    // Visits the runs that are here now, the oldest first, without the lock.
+    void ForEachRun(absl::FunctionRef<void(Request&)> visit);
 
     ScopeState* scope = nullptr;
   };

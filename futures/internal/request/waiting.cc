@@ -97,9 +97,9 @@ void Scan(Roster& roster, absl::FunctionRef<void(const Work&)> on_work,
 
 // Adds the work of `request`, the newest first, with its call as the newest.
 // A run lists all its heirs but those that are nested in others.
-void Collect(Request& request, bool is_run,
-             std::unordered_set<const Roster*>& seen, std::vector<Work>& all) {
-  if (!seen.insert(&request).second) return;
+void Collect(Request& request, bool is_run, std::unordered_set<SourceRef>& seen,
+             std::vector<Work>& all) {
+  if (!seen.insert(NewRef(request)).second) return;
   const auto first = static_cast<ptrdiff_t>(all.size());
   bool has_call = false;
   Scan(

@@ -29,8 +29,9 @@ class WaitingStacks {
  private:
   using Stack = std::vector<StackFrame>;
 
-  // A request is listed by each that it inherits from.
-  std::unordered_set<const Roster*> seen_;
+  // A request is listed by each that it inherits from. These are held, so
+  // that no new request takes the address of one.
+  std::unordered_set<SourceRef> seen_;
   std::unordered_map<Stack, int64_t, absl::Hash<Stack>> counts_;
 };
 
