@@ -23,6 +23,7 @@
 #include "erelong/executors/internal/trampoline.h"
 #include "erelong/futures/borrow.h"
 #include "erelong/futures/future.h"
+#include "erelong/futures/internal/chain/site.h"
 #include "erelong/futures/internal/request/call.h"
 #include "erelong/futures/internal/request/enclosing_requests.h"
 
@@ -32,6 +33,12 @@ template <Nullary Fn>
 FutureOf<Fn> CallAsStage(
     Fn&& fn, std::source_location site = std::source_location::current()) {
   return internal::MakeCall({.site = site}, {}, std::forward<Fn>(fn));
+}
+
+// `error`, with the caller's file and line after its message, as in erelong's
+// own errors. It keeps its code and its payloads.
+inline absl::Status ErrorAt(std::source_location site, absl::Status error) {
+  return internal::At(site, std::move(error));
 }
 
 // Where a coroutine that started here would resume, or Inline() if that would

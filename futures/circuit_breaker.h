@@ -28,6 +28,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "erelong/futures/borrow.h"
+#include "erelong/futures/call.h"
 #include "erelong/futures/callback.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/peek.h"
@@ -83,7 +84,8 @@ class CircuitBreaker {
       std::source_location site = std::source_location::current()) {
     absl::StatusOr<std::shared_ptr<Trial>> admitted = Admit();
     if (!admitted.ok()) {
-      return Failed<typename FutureOf<Fn>::value_type>(admitted.status());
+      return Failed<typename FutureOf<Fn>::value_type>(
+          status_.ok() ? ErrorAt(site, admitted.status()) : status_);
     }
     std::shared_ptr<Trial> trial = *std::move(admitted);
     const bool borrows = Borrows(fn);

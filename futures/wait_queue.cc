@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "erelong/executors/bad_option.h"
+#include "erelong/futures/call.h"
 #include "erelong/futures/shed.h"
 
 namespace erelong {
@@ -15,9 +16,10 @@ absl::Status WaitRoom::UnansweredError() {
   return absl::AbortedError("the waiter was dropped without an answer");
 }
 
-absl::Status WaitRoom::FullError() const {
-  return AsShed(absl::ResourceExhaustedError(
-      absl::StrCat("the queue is full: ", option_, " is ", max_waiting_)));
+absl::Status WaitRoom::FullError(std::source_location site) const {
+  return AsShed(ErrorAt(
+      site, absl::ResourceExhaustedError(absl::StrCat(
+                "the queue is full: ", option_, " is ", max_waiting_))));
 }
 
 }  // namespace erelong

@@ -7,7 +7,7 @@
 //   const bool queued = !open && queue_.Push(waiter);
 //   lock.unlock();
 //   if (queued) return waiter.Await();
-//   return waiter.Answer(open ? absl::OkStatus() : room_.FullError());
+//   return waiter.Answer(open ? absl::OkStatus() : room_.FullError(site));
 //
 // To serve a waiter, Pop() it under the lock, and answer it outside. A waiter
 // that is cancelled, or reaches its deadline, leaves by itself. A wait makes
@@ -53,7 +53,8 @@ class WaitRoom {
 
   // Whether the bound is at least `least`.
   absl::Status Validate(int64_t least = 0) const;
-  absl::Status FullError() const;
+  absl::Status FullError(
+      std::source_location site = std::source_location::current()) const;
 
   // Needs the lock.
   WaitStats counts() const {

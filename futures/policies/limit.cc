@@ -59,8 +59,9 @@ Future<Permit> ConcurrencyLimiter::Queue(std::source_location site) {
   }
   return std::move(granted).Recover(
       Inline(),
-      [when_full = when_full_](const absl::Status& error) {
-        return absl::IsResourceExhausted(error) ? when_full : AsShed(error);
+      [when_full = when_full_, site](const absl::Status& error) {
+        return absl::IsResourceExhausted(error) ? ErrorAt(site, when_full)
+                                                : AsShed(error);
       },
       {});
 }

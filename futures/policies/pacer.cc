@@ -80,7 +80,7 @@ Future<Pacer::Turn> Pacer::Queue(std::source_location site) {
   const bool full = queued_ >= max_queued_;
   ++(full ? refused_ : queued_);
   lock.unlock();
-  if (full) return Failed<Turn>(when_full_);
+  if (full) return Failed<Turn>(ErrorAt(site, when_full_));
   auto enter = [slot = Slot(*this, /*booked=*/false),
                 site](Result<Permit> turnstile) mutable {
     if (!turnstile.ok()) return Failed<Turn>(AsShed(turnstile.status()));
@@ -107,8 +107,9 @@ Future<Pacer::Turn> Pacer::BookWhenDue(Turn turn, std::source_location site) {
   const Deadline wake_time = self.WakeTime();
   lock.unlock();
   if (earliest >= CurrentDeadline()) {
-    return Failed<Turn>(AsShed(absl::DeadlineExceededError(
-        "the RateLimiter has no room before the deadline")));
+    return Failed<Turn>(AsShed(
+        ErrorAt(site, absl::DeadlineExceededError(
+                          "the RateLimiter has no room before the deadline"))));
   }
   alarm.BringForward(wake_time);
   return alarm.Wait(site).Then(Inline(),

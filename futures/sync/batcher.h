@@ -118,7 +118,7 @@ class Batcher {
         first ? std::make_shared<Batch>(state_) : state_->open->Share();
     if (!batch->Join(waiter)) {
       lock.unlock();
-      return Failed<V>(state_->room.FullError());
+      return Failed<V>(state_->room.FullError(site));
     }
     state_->open = batch.get();
     batch->keys.push_back(wanted);

@@ -46,7 +46,7 @@ Future<void> Event::Wait(std::source_location site) const {
   const bool queued = !set && state_->waiters.Push(waiter);
   lock.unlock();
   if (queued) return waiter.Await();
-  return waiter.Answer(set ? absl::OkStatus() : state_->room.FullError());
+  return waiter.Answer(set ? absl::OkStatus() : state_->room.FullError(site));
 }
 
 bool Event::is_set() const {

@@ -200,7 +200,8 @@ class ResourcePool {
       const bool queued = open && waiters_.Push(*waiter, vacancies());
       lock.unlock();
       if (!queued) {
-        return waiter->Answer(open ? room().FullError() : ClosedError());
+        return waiter->Answer(open ? room().FullError(site)
+                                   : ErrorAt(site, ClosedError()));
       }
       Future<Lease<T>> lease = waiter->Await();
       Grow();

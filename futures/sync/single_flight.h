@@ -78,7 +78,7 @@ class SingleFlight {
     const auto own = std::make_shared<Flight>(table_, std::move(key));
     typename Flight::Waiter waiter(table_->room, site);
     const std::shared_ptr<Flight> flight = table_->Join(own, waiter);
-    if (flight == nullptr) return Failed<V>(table_->room.FullError());
+    if (flight == nullptr) return Failed<V>(table_->room.FullError(site));
     Future<V> result = flight->Receive(waiter, site);
     if (flight != own) return result;
     // The flight ends this promise by dropping it.

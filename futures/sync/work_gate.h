@@ -68,7 +68,8 @@ class WorkGate {
       Fn&& fn, std::source_location site = std::source_location::current()) {
     absl::StatusOr<Ticket> ticket = Enter();
     if (!ticket.ok()) {
-      return Failed<typename FutureOf<Fn>::value_type>(ticket.status());
+      return Failed<typename FutureOf<Fn>::value_type>(
+          ErrorAt(site, ticket.status()));
     }
     return KeepUntilEnded(*std::move(ticket), std::forward<Fn>(fn), site);
   }

@@ -53,6 +53,8 @@ TEST_F(BreakerTest, OpensAtTheRateOnceThereAreEnoughCalls) {
   const absl::Status refusal =
       breaker.Run(queue_, Backend()).BlockingGet().status();
   EXPECT_TRUE(absl::IsUnavailable(refusal) && IsShed(refusal));
+  EXPECT_THAT(refusal.message(),
+              testing::HasSubstr("circuit_breaker_test.cc:"));
   EXPECT_TRUE(calls_.empty());
   EXPECT_THAT(breaker.stats(), testing::FieldsAre(11, 11, 0, 1, 1));
 }

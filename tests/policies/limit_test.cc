@@ -61,7 +61,9 @@ TEST_F(ConcurrencyTest, TheQueueIsBoundedByDefault) {
   for (int i = 0; i < 1001; ++i) limiter.Run(queue_, [] {}).Detach();
   const Future<int> shed = limiter.Run(queue_, Backend());
   EXPECT_TRUE(shed.ready());
-  EXPECT_THAT(shed, FailsWith(kResourceExhausted, HasSubstr("max_queued")));
+  EXPECT_THAT(shed,
+              FailsWith(kResourceExhausted,
+                        testing::ContainsRegex("max_queued.*limit_test.cc:")));
   EXPECT_EQ(limiter.refused(), 1);
 }
 
@@ -267,7 +269,9 @@ TEST_F(RateTest, ShedsWhatTheQueueCannotHold) {
     EXPECT_TRUE(shed.ready());
     EXPECT_EQ(limiter.queued(), max_queued);
     EXPECT_EQ(limiter.refused(), 1);
-    EXPECT_THAT(shed, FailsWith(kResourceExhausted, HasSubstr("max_queued")));
+    EXPECT_THAT(
+        shed, FailsWith(kResourceExhausted,
+                        testing::ContainsRegex("max_queued.*limit_test.cc:")));
     simulation_.Advance(absl::InfiniteDuration());
   }
 }

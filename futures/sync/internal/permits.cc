@@ -46,7 +46,8 @@ bool Permits::TakeOrFlag() {
   const bool queued = !taken && waiters_.Push(waiter);
   lock.unlock();
   if (queued) return waiter.Await();
-  return taken ? waiter.Answer(Permit(this)) : waiter.Answer(room_.FullError());
+  return taken ? waiter.Answer(Permit(this))
+               : waiter.Answer(room_.FullError(site));
 }
 
 void Permits::Release() noexcept {
