@@ -51,8 +51,8 @@ const void* Request::Find(const void* key) const {
   return binding != nullptr ? binding->value : nullptr;
 }
 
-template <typename Visit>
-void Request::ForEachInLineage(Visit visit) {
+template <typename Fn>
+void Request::ForEachInLineage(Fn visit) {
   bool behind_shield = false;
   Request* at = this;
   for (;; at = &AncestorAt(at->only_tie_)) {

@@ -191,8 +191,8 @@ class Request : public Source, public Roster {
   const Binding* FindBinding(const void* key) const;
   // Calls `visit(request, shielded)` with this request and all that it holds,
   // the nearest first.
-  template <typename Visit>
-  void ForEachInLineage(Visit visit);
+  template <typename Fn>
+  void ForEachInLineage(Fn visit);
   bool NeedsNothingOf(const Request& ancestor) const;
   void InheritFrom(Request& parent);
 
