@@ -111,8 +111,7 @@ class ThreadPool::Backend final : public Crew::Pool {
     // Later counts are read first, with acquire, so no difference is negative.
     ExecutorStats stats = {.executed = crew_.executed(),
                            .refused = refused_.load(std::memory_order_relaxed)};
-    for (const Lane& lane : lanes_) stats.running += lane.popped();
-    stats.running = std::min(stats.running - stats.executed, crew_.size());
+    stats.running = std::min(Popped() - stats.executed, crew_.size());
     stats.queued = LessHusks(Length());
     return stats;
   }
@@ -155,6 +154,12 @@ class ThreadPool::Backend final : public Crew::Pool {
     return length;
   }
 
+  int64_t Popped() const {
+    int64_t popped = 0;
+    for (const Lane& lane : lanes_) popped += lane.popped();
+    return popped;
+  }
+
   bool alone() const { return options_.threads == 1; }
 
   bool forked() const { return generation_ != internal::fork_generation; }
@@ -166,13 +171,14 @@ class ThreadPool::Backend final : public Crew::Pool {
 
   Lane& LaneAt(size_t index) { return lanes_[index & (lanes_.size() - 1)]; }
 
-  // Relaxed, here and in FreePlaces(): the count guards no data.
+  // A task that is popped frees its place without a write to these counts,
+  // which so stay in the submitter's cache. Relaxed throughout: they guard no
+  // data.
   bool TakePlace(Admission admission) {
     if (!options_.max_queued) return true;
     int64_t taken = places_taken_.load(std::memory_order_relaxed);
     do {
-      if (admission == Admission::kBounded && taken >= *options_.max_queued &&
-          LessHusks(taken) >= *options_.max_queued) {
+      if (admission == Admission::kBounded && IsFull(taken)) {
         return false;
       }
     } while (!places_taken_.compare_exchange_weak(taken, taken + 1,
@@ -180,6 +186,16 @@ class ThreadPool::Backend final : public Crew::Pool {
     return true;
   }
 
+  bool IsFull(int64_t taken) {
+    if (taken - popped_seen_.load(std::memory_order_relaxed) <
+        *options_.max_queued)
+      return false;
+    const int64_t popped = Popped();
+    popped_seen_.store(popped, std::memory_order_relaxed);
+    return LessHusks(taken - popped) >= *options_.max_queued;
+  }
+
+  // For tasks that are never going to be popped.
   void FreePlaces(int64_t count) {
     if (options_.max_queued) {
       places_taken_.fetch_sub(count, std::memory_order_relaxed);
@@ -273,7 +289,6 @@ class ThreadPool::Backend final : public Crew::Pool {
       if (task == nullptr) return;
       int turn = 0;
       do {
-        FreePlaces(1);
         task->Run();
         member.CountTask();
       } while (++turn < kTurn && member.may_go_on() &&
@@ -306,7 +321,8 @@ class ThreadPool::Backend final : public Crew::Pool {
   alignas(internal::kCacheLine) internal::Standby standby_;
   Crew crew_;
   alignas(internal::kCacheLine) Atomic<int64_t> places_taken_{0};
-  Atomic<int64_t> refused_{0};  // Relaxed: it guards no data.
+  Atomic<int64_t> popped_seen_{0};  // At most Popped().
+  Atomic<int64_t> refused_{0};      // Relaxed: it guards no data.
 };
 
 ThreadPool::ThreadPool(const ThreadPoolOptions& options)
