@@ -22,7 +22,8 @@ class Lane {
   // lock: before the task can run, and so destroy the lane's owner. See Standby
   // for what a link is.
   template <typename OnPushed>
-  bool Push(TaskNode* task, bool by_worker, OnPushed on_pushed) {
+  [[gnu::always_inline]] bool Push(TaskNode* task, bool by_worker,
+                                   OnPushed on_pushed) {
     const std::lock_guard lock(back_.lock);
     if (closed()) return false;
     const bool is_link = by_worker && size() == 0;
