@@ -74,7 +74,7 @@ class Sender {
   Stream<T> AddConsumer() const {
     return streams_internal::StreamAccess::Wrap<T>(
         {.root = streams_internal::Input<T>(channel()->AddConsumer()),
-         .home = channel()});
+         .home = channel()->shared_from_this()});
   }
 
  private:
@@ -83,24 +83,20 @@ class Sender {
   friend std::pair<Sender, Stream<T>> MakeChannel<T>(int64_t,
                                                      Callback<void(T)>);
 
-  struct Shared {
-    explicit Shared(std::shared_ptr<State> state) : channel(std::move(state)) {}
-    ~Shared() { channel->Close(absl::OkStatus(), /*keep_blocked=*/true); }
+  // The senders' share of the channel, which closes it when the last has gone.
+  explicit Sender(const std::shared_ptr<State>& channel)
+      : channel_(channel.get(), [kept = channel](State* state) {
+          state->Close(absl::OkStatus(), /*keep_blocked=*/true);
+        }) {}
 
-    const std::shared_ptr<State> channel;
-  };
-
-  explicit Sender(std::shared_ptr<State> channel)
-      : shared_(std::make_shared<Shared>(std::move(channel))) {}
-
-  const std::shared_ptr<State>& channel() const {
-    ABSL_CHECK(shared_ != nullptr) << "erelong: this sender is empty: it was "
-                                      "moved from, or did not come from "
-                                      "MakeChannel()";
-    return shared_->channel;
+  State* channel() const {
+    ABSL_CHECK(channel_ != nullptr) << "erelong: this sender is empty: it was "
+                                       "moved from, or did not come from "
+                                       "MakeChannel()";
+    return channel_.get();
   }
 
-  std::shared_ptr<Shared> shared_;
+  std::shared_ptr<State> channel_;
 };
 
 template <StreamItem T>

@@ -87,6 +87,8 @@ namespace streams_internal {
 struct Lineage {
   int depth = 0;
   bool borrows = false;
+  // Its own: the line by which a scope's dump names the pipeline.
+  std::source_location site = std::source_location::current();
 };
 
 struct StreamAccess {
@@ -104,7 +106,7 @@ struct StreamAccess {
     return Wrap<T>({.root = Input<T>(std::move(root)),
                     .depth = lineage.depth,
                     .borrows = lineage.borrows,
-                    .context = SavedContext::Current()});
+                    .context = SavedContext::Current(lineage.site)});
   }
 
   // Makes `stream` an input of a new node, and adds it to that node's lineage.
@@ -134,7 +136,7 @@ struct StreamAccess {
   template <typename T>
   static Stream<T> Flatten(Stream<Stream<T>> streams) {
     return std::move(streams)
-        .template Add<T, FlattenNode<T, Stream<T>, OpenInner<T>>>(false);
+        .template Add<T, FlattenNode<T, Stream<T>, OpenInner<T>>>({});
   }
 
   template <typename T>
@@ -235,15 +237,8 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
   // The items for which `fn(const T&)` gives true.
   template <MapsItemTo<const T&, bool> Fn>
   Stream Filter(Executor executor, Fn fn, Site site = Site::current()) && {
-    using Caller = streams_internal::Caller<Fn, const T&>;
-    Caller caller(std::move(executor), std::move(fn), site);
-    const bool borrows = caller.borrows();
-    if constexpr (Caller::kSynchronous) {
-      using Node = streams_internal::InlineNode<T, T, Caller, true>;
-      if (caller.immediate()) return Add<T, Node>(borrows, std::move(caller));
-    }
-    return Add<T, streams_internal::FilterNode<T, Fn>>(borrows,
-                                                       std::move(caller));
+    return AddCalls<T, const T&, streams_internal::FilterNode<T, Fn>>(
+        std::move(executor), std::move(fn), site);
   }
 
   // The items of each stream that `fn(item)` gives, one stream after another.
@@ -257,7 +252,7 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
   // The first `count` items. The source is cancelled as the last one passes.
   Stream Take(int64_t count) && {
     if (count < 0) return Refuse<T>("Take()'s count", "at least 0", count);
-    return Add<T, streams_internal::TakeNode<T>>(false, count);
+    return Add<T, streams_internal::TakeNode<T>>({}, count);
   }
 
   // Groups of up to `max` items. A smaller one goes out once its first item has
@@ -268,7 +263,7 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
     if (linger < absl::ZeroDuration()) {
       return Refuse<U>("Batch()'s linger", "at least 0", linger);
     }
-    return Add<U, streams_internal::BatchNode<T>>(false, max, linger);
+    return Add<U, streams_internal::BatchNode<T>>({}, max, linger);
   }
 
   // Once the first item is wanted, reads ahead while the consumer is busy. It
@@ -277,7 +272,7 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
     if (capacity < 1) {
       return Refuse<T>("Buffer()'s capacity", "at least 1", capacity);
     }
-    return Add<T, streams_internal::BufferNode<T>>(false, capacity);
+    return Add<T, streams_internal::BufferNode<T>>({}, capacity);
   }
 
   // Delays items so that they are at least `period` apart. It drops none.
@@ -310,16 +305,16 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
   }
 
   // All the items, or the error. Cancelling the future closes the stream.
-  Future<std::vector<T>> Collect() && {
+  Future<std::vector<T>> Collect(Site site = Site::current()) && {
     auto items = std::make_shared<std::vector<T>>();
     // It has no function of the user's, so the pipeline keeps its context.
     std::optional<SavedContext> built_in = pipeline_.context;
     auto calls = std::move(*this).Call(
         Inline(), 1, [items](T item) { items->push_back(std::move(item)); },
-        Site::current());
+        site);
     if (built_in.has_value()) calls.pipeline_.context = std::move(built_in);
     return streams_internal::RunToEnd(std::move(calls.pipeline_))
-        .Then(Inline(), [items] { return std::move(*items); });
+        .Then(Inline(), [items] { return std::move(*items); }, site);
   }
 
  private:
@@ -349,31 +344,41 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
   // These consume the stream.
 
   template <typename U, typename Node, typename... Args>
-  Stream<U> Add(bool borrows, Args&&... args) {
-    streams_internal::Lineage lineage{.borrows = borrows};
+  Stream<U> Add(streams_internal::Lineage lineage, Args&&... args) {
     auto node = std::make_unique<Node>(Access::Open(std::move(*this), lineage),
                                        std::forward<Args>(args)...);
     return Access::Make<U>(std::move(node), lineage);
   }
 
+  // `Node` is for calls that need a future.
+  template <typename U, typename Argument, typename Node, typename Fn,
+            typename... Args>
+  Stream<U> AddCalls(Executor executor, Fn fn, Site site, Args... args) {
+    const streams_internal::Lineage lineage{.borrows = Borrows(fn),
+                                            .site = site};
+    if constexpr (streams_internal::kSynchronous<Fn, Argument>) {
+      if (executor == Inline()) {
+        return Add<U, streams_internal::InlineNode<T, Fn, Argument, U>>(
+            lineage, std::move(fn), site);
+      }
+    }
+    return Add<U, Node>(lineage,
+                        streams_internal::Caller<Fn, Argument>(
+                            std::move(executor), std::move(fn), site),
+                        args...);
+  }
+
   template <typename Fn>
   auto Call(Executor executor, int64_t limit, Fn fn, Site site) {
-    using Caller = streams_internal::Caller<Fn, T>;
-    using U = typename Caller::Item;
-    Caller caller(std::move(executor), std::move(fn), site);
-    const bool borrows = caller.borrows();
-    if constexpr (Caller::kSynchronous) {
-      using Node = streams_internal::InlineNode<T, U, Caller, false>;
-      if (caller.immediate()) return Add<U, Node>(borrows, std::move(caller));
-    }
-    return Add<U, streams_internal::MapNode<T, Fn>>(borrows, std::move(caller),
-                                                    limit);
+    return AddCalls<streams_internal::ItemOfCall<Fn, T>, T,
+                    streams_internal::MapNode<T, Fn>>(
+        std::move(executor), std::move(fn), site, limit);
   }
 
   template <typename Node>
   Stream AddTimed(const char* name, absl::Duration time) {
     if (time <= absl::ZeroDuration()) return Refuse<T>(name, "positive", time);
-    return Add<T, Node>(false, time);
+    return Add<T, Node>({}, time);
   }
 
   template <typename U, typename Value>

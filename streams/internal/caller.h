@@ -56,16 +56,18 @@ Step Emit(R result, std::optional<Item>& out, Poller& poller) {
   return ok ? Step::kItem : Step::kEnd;
 }
 
+// Whether a call on Inline() needs no future.
+template <typename Fn, typename Argument>
+inline constexpr bool kSynchronous =
+    !std::same_as<std::invoke_result_t<Fn&, Argument>,
+                  Future<ValueOfCall<Fn, Argument>>>;
+
+// Calls a function as a stage.
 template <typename Fn, typename Argument>
 class Caller {
-  using Returned = std::invoke_result_t<Fn&, Argument>;
+  using Value = ValueOfCall<Fn, Argument>;
 
  public:
-  using Value = ValueOfCall<Fn, Argument>;
-  using Item = ItemOfCall<Fn, Argument>;
-
-  static constexpr bool kSynchronous = !std::same_as<Returned, Future<Value>>;
-
   Caller(Executor executor, Fn fn, std::source_location site)
       : executor_(std::move(executor)),
         borrows_(Borrows(fn)),
@@ -73,22 +75,6 @@ class Caller {
         site_(site) {}
 
   bool borrows() const { return borrows_; }
-
-  // Whether CallNow() may stand in for Start(), which saves the future.
-  bool immediate() const { return kSynchronous && executor_ == Inline(); }
-
-  // Unwrap() of the function's result.
-  template <typename Use>
-    requires kSynchronous
-  bool CallNow(Argument&& argument, absl::Status& error, Use use) {
-    if constexpr (std::is_void_v<Returned>) {
-      std::invoke(*fn_, std::forward<Argument>(argument));
-      return use(Nothing());
-    } else {
-      return Unwrap<Item>(std::invoke(*fn_, std::forward<Argument>(argument)),
-                          error, use);
-    }
-  }
 
   // `holder` points to the argument. It and the function live until the call is
   // complete, even if the stream has abandoned it.

@@ -7,15 +7,20 @@
 
 #include "absl/status/status.h"
 #include "erelong/executors/default.h"
+#include "erelong/executors/executor.h"
 #include "erelong/futures/borrow.h"
 #include "erelong/futures/call.h"
 
 namespace erelong::streams_internal {
+namespace {
 
+// Where work that has spent its budget goes on: where a coroutine would resume.
 Executor ExecutorToYieldTo() {
   Executor current = CurrentExecutor();
   return current == Inline() ? DefaultExecutor() : current;
 }
+
+}  // namespace
 
 Driver::Driver(std::optional<SavedContext> context, bool borrows)
     : on_the_spot_(!context.has_value()),

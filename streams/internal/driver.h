@@ -15,16 +15,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "erelong/executors/executor.h"
 #include "erelong/futures/context.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/sync/primitives.h"
 #include "erelong/streams/internal/node.h"
 
 namespace erelong::streams_internal {
-
-// Where work that has spent its budget goes on: where a coroutine would resume.
-Executor ExecutorToYieldTo();
 
 // Has `promise` fail with the reason as soon as it is cancelled.
 template <typename T>

@@ -3,10 +3,12 @@
 #ifndef ERELONG_STREAMS_INTERNAL_MAPPING_H_
 #define ERELONG_STREAMS_INTERNAL_MAPPING_H_
 
-#include <concepts>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <source_location>
+#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -17,39 +19,61 @@
 
 namespace erelong::streams_internal {
 
-// Map() or, with kFilters, Filter(), whose function runs on the spot.
-template <typename T, typename Out, typename Call, bool kFilters>
-class InlineNode final : public PouringNode<Out> {
+// Map() or Filter(), whose function runs on the spot. Only a filter's
+// `Argument` is a reference.
+template <typename T, typename Fn, typename Argument, typename Out>
+class InlineNode final : public PouringNode<Out>, private Sink<T> {
+  using Returned = std::invoke_result_t<Fn&, Argument>;
+
  public:
-  InlineNode(Input<T> input, Call caller)
-      : input_(std::move(input)), caller_(std::move(caller)) {}
+  InlineNode(Input<T> input, Fn fn, std::source_location site)
+      : input_(std::move(input)), fn_(std::move(fn)), site_(site) {}
 
   Step Pour(Sink<Out>& sink, Poller& poller) override {
-    const Step step = input_.PourInto(
-        [this, &sink](T&& item) { return Pass(std::move(item), sink); },
-        poller);
+    sink_ = &sink;
+    const Step step = input_.Pour(*this, poller);
+    sink_ = nullptr;
     return error_.ok() ? step : poller.End(error_);
   }
 
   bool Close(Poller& poller) override { return input_.Close(poller); }
 
  private:
-  bool Pass(T&& item, Sink<Out>& sink) {
-    if constexpr (kFilters) {
-      return caller_.CallNow(item, error_, [&](bool keep) {
-        return !keep || sink.Accept(std::move(item));
+  bool Accept(typename Sink<T>::Passed item) override {
+    if constexpr (std::is_void_v<Returned>) {
+      // All that follows ForEach()'s function is a sink that drains it.
+      Invoke(std::move(item));
+      return true;
+    } else if constexpr (std::is_reference_v<Argument>) {
+      return Unwrap<bool>(Invoke(item), error_, [&](bool keep) {
+        return !keep || sink_->Accept(std::move(item));
       });
     } else {
-      // All that follows ForEach()'s function is a sink that drains it.
-      return caller_.CallNow(std::move(item), error_, [&](Out&& mapped) {
-        return std::same_as<Out, Nothing> || sink.Accept(std::move(mapped));
+      return Unwrap<Out>(Invoke(std::move(item)), error_, [&](Out&& mapped) {
+        return sink_->Accept(std::move(mapped));
       });
     }
   }
 
+  Returned Invoke(Argument&& argument) {
+#ifdef __cpp_exceptions
+    try {
+      return std::invoke(fn_, std::forward<Argument>(argument));
+    } catch (...) {
+      // Only here is it known whose line the error should name.
+      error_ = ErrorOfException(site_);
+      throw;
+    }
+#else
+    return std::invoke(fn_, std::forward<Argument>(argument));
+#endif
+  }
+
   Input<T> input_;
-  Call caller_;
+  Fn fn_;
+  Sink<Out>* sink_ = nullptr;  // During Pour().
   absl::Status error_;
+  [[maybe_unused]] const std::source_location site_;
 };
 
 // Has up to `limit` calls under way or waiting to be taken, and keeps their

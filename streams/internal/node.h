@@ -15,6 +15,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <source_location>
 #include <type_traits>
 #include <utility>
 
@@ -71,6 +72,14 @@ class SinkOf final : public Sink<T> {
   Fn fn_;
 };
 
+#ifdef __cpp_exceptions
+// In a catch block. A stage words the error, so that it reads as for a future.
+[[gnu::noinline]] inline absl::Status ErrorOfException(
+    std::source_location site) {
+  return CallAsStage([] { throw; }, site).BlockingGet();
+}
+#endif
+
 // What one run of a driver shares with all its nodes.
 struct Poller {
   Step End(absl::Status how = absl::OkStatus()) {
@@ -104,19 +113,12 @@ struct Poller {
     try {
       return fn();
     } catch (...) {
-      return EndWithException();
+      return End(ErrorOfException({}));
     }
 #else
     return fn();
 #endif
   }
-
-#ifdef __cpp_exceptions
-  // A stage words the error, so that it reads as it does for a future.
-  [[gnu::noinline]] Step EndWithException() {
-    return End(CallAsStage([] { throw; }).BlockingGet());
-  }
-#endif
 
   const Waker& waker;
   const Atomic<bool>& stopping;

@@ -44,7 +44,7 @@ class RangeNode final : public PouringNode<std::ranges::range_value_t<Range>> {
       position_.emplace(std::ranges::begin(range_));
     }
     for (auto& at = *position_; at != std::ranges::end(range_); ++at) {
-      Step step;
+      Step step = Step::kPending;
       if (!poller.Give(sink, Element(at), step)) return step;
     }
     return poller.End();

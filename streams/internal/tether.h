@@ -17,10 +17,12 @@ class Tether {
  public:
   Tether() = default;
   explicit Tether(std::shared_ptr<T> object)
-      : anchor_(new Anchor(std::move(object))) {}
+      : object_(object.get()), anchor_(new Anchor(std::move(object))) {}
   Tether(Tether&& other) noexcept
-      : anchor_(std::exchange(other.anchor_, nullptr)) {}
+      : object_(other.object_),
+        anchor_(std::exchange(other.anchor_, nullptr)) {}
   Tether& operator=(Tether other) noexcept {
+    std::swap(object_, other.object_);
     std::swap(anchor_, other.anchor_);
     return *this;
   }
@@ -41,12 +43,13 @@ class Tether {
       anchor_->count.fetch_add(1, std::memory_order_relaxed);
     }
     Tether copy;
+    copy.object_ = object_;
     copy.anchor_ = anchor_;
     return copy;
   }
 
   explicit operator bool() const { return anchor_ != nullptr; }
-  T* operator->() const { return anchor_->object.get(); }
+  T* operator->() const { return object_; }
 
  private:
   struct Anchor : Pooled {
@@ -58,6 +61,7 @@ class Tether {
 
   [[gnu::noinline]] static void Delete(Anchor* anchor) { delete anchor; }
 
+  T* object_ = nullptr;
   Anchor* anchor_ = nullptr;
 };
 

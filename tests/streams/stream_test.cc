@@ -207,9 +207,11 @@ TEST_F(StreamTest, AnExceptionIsAnError) {
   const auto keep = [](int item) {
     return item < 1 ? true : throw std::runtime_error("thrown");
   };
-  EXPECT_THAT(Record(Count(9).Filter(Inline(), keep).Batch(5, Ms(1))),
-              AllOf(Emits(ElementsAre(0)),
-                    EndsWithStatus(kUnknown, HasSubstr("thrown"))));
+  Stream<std::vector<int>> batches =
+      Count(9).Filter(Inline(), keep).Batch(5, Ms(1));
+  EXPECT_THAT(Got(batches.Next()), Optional(ElementsAre(0)));
+  EXPECT_THAT(batches.Next().BlockingGet().status().ToString(),
+              AllOf(HasSubstr("UNKNOWN: thrown"), HasSubstr("stream_test.cc")));
 }
 #endif
 

@@ -39,7 +39,8 @@ class GeneratorPromise final : public internal::PromiseOf<void> {
     auto node =
         std::make_unique<GeneratorNode<T>>(coroutine(), std::move(body));
     node_ = node.get();
-    return StreamAccess::Make<T>(std::move(node), {.borrows = may_borrow_});
+    return StreamAccess::Make<T>(std::move(node),
+                                 {.borrows = may_borrow_, .site = site});
   }
 
   auto initial_suspend(
@@ -47,7 +48,7 @@ class GeneratorPromise final : public internal::PromiseOf<void> {
     return Yielded{false, site};
   }
 
-  auto yield_value(
+  [[gnu::always_inline]] auto yield_value(
       T item, std::source_location site = std::source_location::current()) {
     return Yielded{node_->Yield(std::move(item)), site};
   }
