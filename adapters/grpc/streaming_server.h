@@ -12,7 +12,9 @@
 // Each calls its handler on `executor`, with the deadline and the cancellation
 // of ServeUnary(). A handler may return its result plain, in a StatusOr or in a
 // future. It and `context` live until its future is ready and its stream has
-// closed, so it may be a generator with captures.
+// closed, so it may be a generator with captures. The call finishes, and frees
+// `context` and the request, only when the functions that it gave up on, as for
+// an error, a timeout or Take(), have ended too.
 //
 // Requests are read one ahead of their consumer, and a response is asked for
 // only when gRPC has taken the one before. So a slow reader slows the writer.
@@ -86,10 +88,8 @@ template <StreamItem Request, FutureValue Response,
                  internal::WithRequests(std::forward<Fn>(handler),
                                         end->ReadAll(hold)),
                  site)
-        .Then(Inline(), [context, response](Response value) {
-          *response = std::move(value);
-          context->AddInitialMetadata(internal::kGrpcAnsweredKey, "1");
-        });
+        .Then(Inline(),
+              [response](Response value) { *response = std::move(value); });
   };
   end->Serve(answer, options, site);
   return end.get();

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
+#include <latch>
 #include <memory>
 #include <optional>
 #include <random>
@@ -343,6 +344,24 @@ TEST_P(RequestsTest, RequestsThatFailNeverLookCompleteToTheServer) {
   }
 }
 
+TEST_P(RequestsTest, ARequestThatIsTooLargeIsNotTheEnd) {
+  Event started;
+  Promise<void> seen;
+  Peer peer([&](Stream<Request> requests) {
+    return Drain(std::move(requests), &started, seen);
+  });
+  const std::string too_large(size_t{5} << 20, 'x');
+  for (int round = 0; round < 20; ++round) {
+    auto [promise, end] = MakePromise<void>();
+    seen = std::move(promise);
+    std::vector<std::string> texts = {"a", "b", too_large};
+    if (round % 2 == 1) texts.emplace_back("c");
+    EXPECT_EQ(Call(peer, Texts<Request>(texts)).BlockingGet().status().code(),
+              StatusCode::kResourceExhausted);
+    EXPECT_EQ(end.BlockingGet().code(), StatusCode::kCancelled);
+  }
+}
+
 // A string field must be UTF-8, which only the receiver enforces.
 TEST_P(RequestsTest, ARequestThatDoesNotParseIsNotTheEnd) {
   Peer peer(Repeat);
@@ -511,7 +530,69 @@ TEST(GrpcStreamingTest, ACancelledCallKeepsItsRequestForWorkThatStillRuns) {
   }
 }
 
-TEST(GrpcStreamingTest, TheEndDoesNotWaitForWorkThatATimeoutAbandoned) {
+enum class Cause { kError, kTimeout, kTake };
+
+// A function on its pool uses the request after the pipeline has given it up.
+struct Abandoner final : Echo::CallbackService {
+  grpc::ServerWriteReactor<Reply>* Download(
+      grpc::CallbackServerContext* context, const Request* request) override {
+    const auto read_late = [this, request] {
+      running.Set();
+      go_on.wait();
+      seen.Put(request->text());
+      return Reply();
+    };
+    const auto work = [this, read_late](int item) -> Future<Reply> {
+      if (item == 0 && cause != Cause::kTimeout) return First({});
+      Future<Reply> late = Async(pool, BorrowingIf(false, read_late));
+      return item == 0 ? First(std::move(late)) : std::move(late);
+    };
+    return ServeServerStreaming(Inline(), context, [this, work] {
+      return StreamOf(cause == Cause::kTimeout ? std::vector{0}
+                                               : std::vector{0, 1})
+          .MapConcurrent(Inline(), 2, BorrowingIf(false, work))
+          .Take(1);
+    });
+  }
+
+  // The first item, which ends the pipeline once the function is running.
+  Future<Reply> First(Future<Reply> late) {
+    co_await Try(running.Wait());
+    if (cause == Cause::kError) co_await Try(absl::DataLossError("bad disk"));
+    if (cause == Cause::kTimeout) {
+      co_await Try(Within(std::move(late), absl::ZeroDuration()));
+    }
+    co_return Reply();
+  }
+
+  Cause cause = Cause::kError;
+  Event running;
+  std::latch go_on{1};
+  Mailbox<std::string> seen;
+  ThreadPool pool{{.threads = 1}};
+};
+
+TEST(GrpcStreamingTest, ACallKeepsItsRequestForFunctionsThatItAbandoned) {
+  for (const auto& [cause, code] :
+       {std::pair(Cause::kError, StatusCode::kDataLoss),
+        std::pair(Cause::kTimeout, StatusCode::kDeadlineExceeded),
+        std::pair(Cause::kTake, StatusCode::kOk)}) {
+    Abandoner service;
+    service.cause = cause;
+    Loopback loopback(service);
+    const std::string text(99, 'r');
+    Future<Reply> call = Join(CallServerStreaming(loopback.stub().async(),
+                                                  &Echo::Stub::async::Download,
+                                                  With<Request>(text)));
+    Await(service.running);
+    LetOtherCallsRun(30);
+    service.go_on.count_down();
+    EXPECT_EQ(service.seen.Take(), text);
+    EXPECT_EQ(call.BlockingGet().status().code(), code);
+  }
+}
+
+TEST(GrpcStreamingTest, TheEndDoesNotWaitForAPromiseThatATimeoutAbandoned) {
   Promise<void> abandoned;
   Peer peer([&](Stream<Request>) -> Stream<Reply> {
     auto [promise, future] = MakePromise<void>();
@@ -533,6 +614,54 @@ TEST(GrpcStreamingTest, AContextShowsTheServersMetadataAndServesOneCall) {
   EXPECT_EQ(call(), "0 1");
   EXPECT_EQ(context->GetServerInitialMetadata().count("erelong-answered"), 1U);
   EXPECT_THAT(call(), HasSubstr("that another call has used"));
+}
+
+// Its handlers add initial metadata of their own.
+struct Annotator final : Echo::CallbackService {
+  grpc::ServerReadReactor<Request>* Upload(grpc::CallbackServerContext* context,
+                                           Reply* reply) override {
+    context->AddInitialMetadata("shard", "7");
+    return ServeClientStreaming<Request>(
+        Inline(), context, reply, [](Stream<Request> requests) {
+          return Join(Concat(Repeat(std::move(requests)).Take(1),
+                             EndedStream<Reply>(absl::AbortedError("no"))));
+        });
+  }
+
+  // As a proxy might, which copies the metadata of an upload.
+  grpc::ServerBidiReactor<Request, Reply>* Chat(
+      grpc::CallbackServerContext* context) override {
+    context->AddInitialMetadata("erelong-answered", "1");
+    return ServeBidiStreaming<Request>(Inline(), context, Repeat);
+  }
+};
+
+TEST(GrpcStreamingTest, AnErrorWithMetadataEndsAnUploadThatIsSilent) {
+  Annotator service;
+  Loopback loopback(service);
+  Event closed;
+  EXPECT_EQ(TextOf(CallClientStreaming(loopback.stub().async(),
+                                       &Echo::Stub::async::Upload,
+                                       OneThenSilence<Request>(&closed))),
+            "ABORTED: no");
+}
+
+TEST(GrpcStreamingTest, AStreamOfResponsesLeavesTheMetadataToItsConsumer) {
+  Annotator service;
+  Loopback loopback(service);
+  const auto context = std::make_shared<grpc::ClientContext>();
+  auto [sender, requests] = MakeChannel<Request>(1);
+  Stream<Reply> replies =
+      CallBidiStreaming(loopback.stub().async(), &Echo::Stub::async::Chat,
+                        std::move(requests), context);
+  for (int turn = 0; turn < 10; ++turn) {
+    ASSERT_TRUE(sender.Send(With<Request>("ping")).BlockingGet().ok());
+    ASSERT_EQ(NextText(replies), "ping");
+    EXPECT_TRUE(
+        context->GetServerInitialMetadata().contains("erelong-answered"));
+  }
+  sender.Close();
+  EXPECT_EQ(NextText(replies), "the end");
 }
 
 // A server of plain gRPC, whose metadata does not mean that it has answered.

@@ -47,6 +47,8 @@ class GrpcCallEnd : public std::enable_shared_from_this<GrpcCallEnd> {
 
   // The client's or the server's part.
   virtual void OnLastHoldGone() = 0;
+  // Whether a failed read is tried once more before OnReadsEnded().
+  virtual bool ConfirmsEndOfReads() const = 0;
   // `status` is OK unless a message was unreadable.
   virtual void OnReadsEnded(const absl::Status& status) = 0;
   virtual void OnWriteFailed() = 0;
@@ -64,9 +66,9 @@ class GrpcCallEnd : public std::enable_shared_from_this<GrpcCallEnd> {
   std::shared_ptr<GrpcCallEnd> self_;
 };
 
-// A server adds this key to its initial metadata if that leaves with the answer
-// to a client-streaming call. gRPC's callback API tells a client that may still
-// write nothing else about a successful end.
+// A server adds this key to its initial metadata if that leaves with the status
+// of a client-streaming call. gRPC's callback API tells a client that may still
+// write nothing else about the end, unless it is an error with no metadata.
 inline constexpr char kGrpcAnsweredKey[] = "erelong-answered";
 
 }  // namespace erelong::internal

@@ -56,11 +56,8 @@ void GrpcClientEnd::OnRequestsEnded(absl::Status status) {
   status.ok() ? EndRequests() : Cancel(std::move(status));
 }
 
-void GrpcClientEnd::OnMetadata(bool ok) {
-  if (!ok ||
-      call_.context()->GetServerInitialMetadata().contains(kGrpcAnsweredKey)) {
-    StopWriting();
-  }
+bool GrpcClientEnd::WasAnswered() {
+  return call_.context()->GetServerInitialMetadata().contains(kGrpcAnsweredKey);
 }
 
 void GrpcClientEnd::OnReadsEnded(const absl::Status& status) {

@@ -37,8 +37,14 @@ class GrpcClientEnd : public GrpcCallEnd {
   virtual void BeginCall() = 0;
   virtual void EndRequests() = 0;
 
-  void OnMetadata(bool ok);
+  // Whether the server's initial metadata says that it has answered.
+  bool WasAnswered();
+  // Closes the stream of requests, and leaves the status to the server.
+  void StopWriting();
+
   void OnOutcome(const grpc::Status& outcome);
+  // The status of the call tells how the responses ended.
+  bool ConfirmsEndOfReads() const final { return false; }
   void OnReadsEnded(const absl::Status& status) final;
   void OnWriteFailed() final { StopWriting(); }
   void OnConsumerLeft() final;
@@ -48,8 +54,6 @@ class GrpcClientEnd : public GrpcCallEnd {
 
   // The first reason becomes the status of the call.
   void Cancel(absl::Status reason);
-  // Closes the stream of requests, and leaves the status to the server.
-  void StopWriting();
 
   GrpcCall call_;
   Promise<void> done_;
@@ -77,7 +81,13 @@ class GrpcClientReactor : public Reactor, public GrpcClientEnd {
     }
   }
   void OnLastHoldGone() final { this->RemoveHold(); }
-  void OnReadInitialMetadataDone(bool ok) final { OnMetadata(ok); }
+  void OnReadInitialMetadataDone(bool ok) final {
+    // gRPC fills the metadata's map at its first use, with no lock. So only a
+    // call with no stream of responses, whose consumer might use it, may look.
+    constexpr bool kHasOneResponse =
+        !requires(Reactor& reactor) { reactor.StartRead(nullptr); };
+    if (!ok || (kHasOneResponse && WasAnswered())) StopWriting();
+  }
   void OnDone(const grpc::Status& outcome) final { OnOutcome(outcome); }
 };
 

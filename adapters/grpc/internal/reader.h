@@ -99,16 +99,27 @@ class GrpcReader : public Base {
   }
 
   void OnReadDone(bool ok) final {
-    if (ok) {
+    if (ok && !confirming_) {
       Lock lock(mutex_);
       full_ = true;
       return Wake(lock);
     }
+    const bool unreadable = ok || UnreadMark<T>::WasErased(message_);
+    if (!unreadable && this->ConfirmsEndOfReads() && ReadToConfirm()) return;
     this->OnReadsEnded(
-        UnreadMark<T>::WasErased(message_)
-            ? absl::InternalError("a gRPC message could not be parsed")
-            : absl::OkStatus());
+        unreadable ? absl::InternalError("a gRPC message could not be parsed")
+                   : absl::OkStatus());
     StopReading();
+  }
+
+  // False if it has done so before, or if reading has stopped.
+  bool ReadToConfirm() {
+    Lock lock(mutex_);
+    const GrpcHold hold = hold_;
+    lock.unlock();
+    if (hold == nullptr || std::exchange(confirming_, true)) return false;
+    Read();
+    return true;
   }
 
   Step Take(std::optional<T>& out, Poller& poller) {
@@ -144,6 +155,7 @@ class GrpcReader : public Base {
 
   // It is gRPC's during a read, and the consumer's once `full_` has been set.
   T message_;
+  bool confirming_ = false;  // Only OnReadDone() uses it.
 
   std::mutex mutex_;
   bool full_ = false;

@@ -4,18 +4,42 @@
 #include <utility>
 
 #include "erelong/futures/call.h"
+#include "erelong/futures/internal/request/call.h"
+#include "erelong/futures/internal/request/enclosing_requests.h"
+#include "erelong/futures/internal/request/roster.h"
 
 namespace erelong::internal {
+namespace {
+
+// KeepUntilEnded(), for functions and coroutines only. A promise that a timeout
+// gave up on may never be set, and must not hang the call.
+class CodeKeepingRequest : public KeepingRequest {
+ protected:
+  using KeepingRequest::KeepingRequest;
+
+ private:
+  void Look() noexcept override {
+    ForEach(/*even_shielded=*/false, [this](Member& member) {
+      if (member.cancelled() && member.may_run()) WaitFor(member);
+    });
+  }
+};
+
+}  // namespace
 
 void GrpcServerEnd::Serve(
     absl::FunctionRef<Future<void>(const GrpcHold&)> answer,
     const GrpcServeOptions& options, std::source_location site) {
   const GrpcHold hold = Open();
-  // Closing a pipeline abandons its running functions, which may be using the
-  // request. If the caller has gone, waiting for them delays nobody.
+  // Finishing frees the request, which abandoned functions may still be using.
+  const auto answer_and_hold = [&] {
+    return MakeCall<CodeKeepingRequest>(
+        {.site = site}, {}, [hold, answer] { return answer(hold); });
+  };
+  // If the caller has gone, waiting for abandoned promises too delays nobody.
   const auto for_abandoned = std::make_shared<GrpcHold>(hold);
   const auto start = [&] {
-    return KeepUntilEnded(for_abandoned, [&] { return answer(hold); }, site);
+    return KeepUntilEnded(for_abandoned, answer_and_hold, site);
   };
   run_.Start(
       context_, start,

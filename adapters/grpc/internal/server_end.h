@@ -23,7 +23,7 @@ namespace erelong::internal {
 
 class GrpcServerEnd : public GrpcCallEnd {
  public:
-  explicit GrpcServerEnd(const grpc::CallbackServerContext& context)
+  explicit GrpcServerEnd(grpc::CallbackServerContext& context)
       : context_(context) {}
 
   // Calls `answer` with the first hold. Its future has the status of the call.
@@ -31,10 +31,14 @@ class GrpcServerEnd : public GrpcCallEnd {
              const GrpcServeOptions& options, std::source_location site);
 
  protected:
+  // When gRPC refuses a message, as for its size, it fails that read as it does
+  // at the end of the requests. Only the next read shows the cancellation.
+  bool ConfirmsEndOfReads() const final { return true; }
   void OnReadsEnded(const absl::Status& status) final;
   void OnWriteFailed() final { write_failed_ = true; }
   void OnConsumerLeft() final { EndReading(GrpcCallEnded()); }
 
+  grpc::CallbackServerContext& context_;
   GrpcHandlerRun run_;
   // Written before a hold goes, and read once the last has.
   grpc::Status outcome_;
@@ -42,7 +46,6 @@ class GrpcServerEnd : public GrpcCallEnd {
  private:
   bool CallerIsGone() const;
 
-  const grpc::CallbackServerContext& context_;
   // A write may fail before the context shows the cancellation.
   std::atomic<bool> write_failed_ = false;
 };
@@ -53,7 +56,14 @@ class GrpcServerReactor : public Reactor, public GrpcServerEnd {
   using GrpcServerEnd::GrpcServerEnd;
 
  private:
-  void OnLastHoldGone() final { this->Finish(std::move(outcome_)); }
+  void OnLastHoldGone() final {
+    if constexpr (!requires(Reactor& reactor) {
+                    reactor.StartWrite(nullptr);
+                  }) {
+      context_.AddInitialMetadata(kGrpcAnsweredKey, "1");
+    }
+    this->Finish(std::move(outcome_));
+  }
   void OnCancel() final { run_.Cancel(); }
   void OnDone() final { Close(); }
 };

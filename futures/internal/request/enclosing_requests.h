@@ -34,7 +34,7 @@ class JoiningRequest : public Request {
 
 // Behind KeepUntilEnded(): it completes with its function's future, and keeps
 // the function until all the work that is cancelled by then has ended too.
-class KeepingRequest : public Request, private Vigil {
+class KeepingRequest : public Request, protected Vigil {
  public:
   const void* OwnKey(Request* /*parent*/, Relation /*relation*/) override {
     return static_cast<const Request*>(this);
