@@ -6,10 +6,10 @@
 #   tools/bazelw test //tests/adapters/...
 #
 # Boost and libcurl come from apt, which needs root if one is missing. gRPC comes from
-# conda-forge, whose 1.67 is built on the Abseil version that tools/bazelw uses.
+# conda-forge, whose 1.83 is built on the Abseil version that tools/bazelw uses.
 set -euo pipefail
 
-grpc=${XDG_CACHE_HOME:-$HOME/.cache}/erelong-grpc
+grpc=${XDG_CACHE_HOME:-$HOME/.cache}/erelong-grpc-1.83
 
 missing=()
 [[ -e /usr/include/boost/asio/cancellation_signal.hpp ]] || missing+=(libboost1.81-dev)
@@ -24,7 +24,7 @@ compgen -G '/usr/include/*/curl/curl.h' >/dev/null || missing+=(libcurl4-openssl
   fi
   if [[ ! -e $grpc/bin/grpc_cpp_plugin ]]; then
     micromamba create -qy -p "$grpc" --override-channels -c conda-forge \
-      libgrpc=1.67 libabseil=20240722.0
+      libgrpc=1.83.1 libabseil=20260526.0
   fi
 } >&2
 

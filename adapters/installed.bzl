@@ -119,15 +119,10 @@ def _link_grpc(ctx, prefix):
 
 def _installed_libraries_impl(ctx):
     prefix = ctx.os.environ.get("ERELONG_GRPC_PREFIX", "")
-    abseil = list(_ABSEIL)
     if prefix:
         _link_grpc(ctx, prefix)
-
-        # Older Protocol Buffers include this, and newer Abseil has dropped it.
-        if ctx.path(prefix + "/include/absl/utility/internal/if_constexpr.h").exists:
-            abseil.append("@abseil-cpp//absl/utility:if_constexpr")
     ctx.file("BUILD.bazel", _BUILD.format(
-        abseil = abseil,
+        abseil = _ABSEIL,
         boost = _compatible_if(ctx.os.environ.get("ERELONG_SYSTEM_BOOST") == "1"),
         curl = _compatible_if(ctx.os.environ.get("ERELONG_SYSTEM_CURL") == "1"),
         grpc = _compatible_if(prefix),

@@ -18,6 +18,12 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 
+#if __cplusplus <= 202002L
+#error "erelong needs C++23: add --cxxopt=-std=c++23 to your build"
+#elif !defined(__clang__) && __GNUC__ < 16
+#error "erelong needs GCC 16 or later, or clang 22 or later"
+#endif
+
 namespace erelong::internal {
 
 template <typename T>

@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache") / "erelong-peers"
 # Each checkout has its own, so that one's build cannot change another's run.
 PROGRAMS = CACHE / "programs" / hashlib.sha256(bytes(ROOT)).hexdigest()[:8]
-_CXX_FLAGS = "-std=c++20 -O2 -DNDEBUG -pthread -Wall -Wextra -Werror".split()
+_CXX_FLAGS = "-std=c++23 -O2 -DNDEBUG -pthread -Wall -Wextra -Werror".split()
 
 
 class Failure(Exception):
@@ -57,11 +57,8 @@ def conda_install(package: str, environment: str, provides: str) -> Path:
 
 
 def compiler() -> str:
-    """The one compiler of erelong and of the C++ peers: CC, or else clang 19."""
-    if chosen := os.getenv("CC"):
-        return chosen
-    apt_install("clang-19", Path("/usr/bin/clang-19"))
-    return "clang-19"
+    """The one compiler of erelong and of the C++ peers: CC, or else gcc."""
+    return os.getenv("CC") or "gcc"
 
 
 def compile_command() -> Command:
@@ -69,10 +66,7 @@ def compile_command() -> Command:
 
 
 def bazel(*arguments: str) -> str:
-    if shutil.which("bazel"):
-        return run(["env", f"CC={compiler()}", "bazel", *arguments]).strip()
-    # It makes the same choice as compiler(), from the same Debian package.
-    return run([ROOT / "tools/bazelw", *arguments]).strip()
+    return run([shutil.which("bazel") or ROOT / "tools/bazelw", *arguments]).strip()
 
 
 def build_if_stale(output: Path, inputs: Sequence[Path], command: Command) -> None:

@@ -271,22 +271,8 @@ class PromiseOf<void> : public PromiseBase {
   void return_void() { coroutine().SetResult(Outcome()); }
 };
 
-#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13 && \
-    !defined(ERELONG_ALLOW_GCC12_COROUTINES)
-template <typename T>
-inline constexpr bool kCompilerFitsCoroutines = false;
-#else
-template <typename T>
-inline constexpr bool kCompilerFitsCoroutines = true;
-#endif
-
 template <typename T, typename... Declared>
 class CoroutinePromise final : public PromiseOf<T> {
-  static_assert(kCompilerFitsCoroutines<T>,
-                "erelong: g++ 12 miscompiles coroutines: use clang 19 or g++ "
-                "13 or later, or define ERELONG_ALLOW_GCC12_COROUTINES to "
-                "accept the risk");
-
  public:
   template <typename... Given>
   // NOLINTNEXTLINE(google-explicit-constructor): the compiler calls it.

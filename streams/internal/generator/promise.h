@@ -19,10 +19,6 @@ namespace erelong::streams_internal {
 
 template <typename T, typename... Declared>
 class GeneratorPromise final : public internal::PromiseOf<void> {
-  static_assert(internal::kCompilerFitsCoroutines<T>,
-                "erelong: g++ 12 miscompiles coroutines: write a generator "
-                "with clang 19, or g++ 13 or later");
-
  public:
   template <typename... Given>
   // NOLINTNEXTLINE(google-explicit-constructor): the compiler calls it.
