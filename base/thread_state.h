@@ -56,7 +56,9 @@ inline uint32_t ThreadNumber() {
 // For shards where one thread adds and another removes, such as a request that
 // starts here and ends on a pool. It moves on when this thread finds its shard
 // busy, so the remover is soon left with a shard, and a cache line, of its own.
-inline uint32_t RoamingNumber() { return ThreadNumber() + thread_state.detours; }
+inline uint32_t RoamingNumber() {
+  return ThreadNumber() + thread_state.detours;
+}
 
 }  // namespace erelong::internal
 

@@ -41,9 +41,9 @@ struct Span {
   bool empty() const { return start == end; }
 
   Nanos start;
- Nanos end;
- // The end was given, so that others may share it.
- bool fixed = false;
+  Nanos end;
+  // The end was given, so that others may share it.
+  bool fixed = false;
 };
 inline Span BeginLimit(TimeLimit limit, const TimerCore& timer);
 }  // namespace internal

@@ -127,7 +127,8 @@ class Timer {
     TimerHandle handle(new internal::CallbackEntryFor<std::decay_t<Fn>>(
         site, std::forward<Fn>(fn)));
 
-    if (core_->TrySchedule(*handle.entry_, deadline, /*rank=*/0, /*ordered=*/true)) [[likely]] {
+    if (core_->TrySchedule(*handle.entry_, deadline, /*rank=*/0,
+                           /*ordered=*/true)) [[likely]] {
       return handle;
     }
     absl::Status status = core_->Schedule(*handle.entry_, deadline);

@@ -67,7 +67,7 @@ using Step = absl::FunctionRef<void(Trial&)>;
 void KeepPace(std::vector<Trial>& trials, Step step, std::atomic<int>& own,
               const std::atomic<int>& other, std::minstd_rand& random) {
   constexpr int kPatience = 1'000;
-  for (int i = 1; Trial & trial : trials) {
+  for (int i = 1; Trial& trial : trials) {
     own.store(i, std::memory_order_relaxed);
     for (int spins = 0;
          spins < kPatience && other.load(std::memory_order_relaxed) < i;) {

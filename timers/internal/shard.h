@@ -58,7 +58,7 @@ class alignas(kCacheLine) Shard : public ListNode {
   template <typename OnSooner>
   [[gnu::always_inline]] bool Add(TimerEntry& entry, Nanos deadline,
                                   OnSooner on_sooner) {
- lock_.LockAndRoamIfBusy();
+    lock_.LockAndRoamIfBusy();
     if (closed_) [[unlikely]] {
       lock_.unlock();
       return false;

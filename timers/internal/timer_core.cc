@@ -64,9 +64,11 @@ TimerCore::TimerCore(Manual) : name_("manual"), shard_mask_(0) {
 }
 
 absl::Status TimerCore::Schedule(TimerEntry& entry, Nanos deadline, int rank) {
-  if (TrySchedule(entry, deadline, rank, /*ordered=*/true)) return absl::OkStatus();
+  if (TrySchedule(entry, deadline, rank, /*ordered=*/true))
+    return absl::OkStatus();
   if (absl::Status status = Start(); !status.ok()) return status;
-  return TrySchedule(entry, deadline, rank, /*ordered=*/true) ? absl::OkStatus() : ClosedError();
+  return TrySchedule(entry, deadline, rank, /*ordered=*/true) ? absl::OkStatus()
+                                                              : ClosedError();
 }
 
 void TimerCore::Close() {

@@ -57,17 +57,18 @@ class TimerCore {
   // entries with one deadline, those of a lower `rank` expire first.
   absl::Status Schedule(TimerEntry& entry, Nanos deadline, int rank = 0);
 
-  // Schedule() for a timer that is running. After false, call that. Only entries
-  // that are `ordered` keep the order of scheduling on a tie.
-  [[gnu::always_inline]] bool TrySchedule(TimerEntry& entry, Nanos deadline, int rank, bool ordered) {
+  // Schedule() for a timer that is running. After false, call that. Only
+  // entries that are `ordered` keep the order of scheduling on a tie.
+  [[gnu::always_inline]] bool TrySchedule(TimerEntry& entry, Nanos deadline,
+                                          int rank, bool ordered) {
     // Relaxed: the driver's own lock publishes its state.
     if (started_in_.load(std::memory_order_relaxed) != fork_generation)
         [[unlikely]] {
       return false;
     }
     if (deadline < ranks_before_) deadline += rank;
-    return shards_[(ordered ? ThreadNumber() : RoamingNumber()) & shard_mask_]->Add(
-        entry, deadline, [this](Nanos visit) {
+    return shards_[(ordered ? ThreadNumber() : RoamingNumber()) & shard_mask_]
+        ->Add(entry, deadline, [this](Nanos visit) {
           return driver_ ? driver_->PollBy(visit) : nullptr;
         });
   }
