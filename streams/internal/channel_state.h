@@ -137,6 +137,8 @@ class ChannelState final
     explicit Receiver(std::shared_ptr<ChannelState> channel)
         : channel_(std::move(channel)) {}
 
+    std::shared_ptr<Home<T>> home() const override { return channel_; }
+
     Step Poll(std::optional<T>& out, Poller& poller) override {
       return channel_->Receive(out, poller);
     }
@@ -227,7 +229,7 @@ class ChannelState final
       const Lock back(items_.back_lock());
       if (!items_.HasItem()) {
         if (end_.has_value()) return poller.End(*end_);
-        if (std::ranges::find(sleepers_, poller.waker) == sleepers_.end()) {
+        if (!std::ranges::contains(sleepers_, poller.waker)) {
           sleepers_.push_back(poller.waker);
         }
         return Step::kPending;

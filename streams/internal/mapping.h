@@ -4,6 +4,7 @@
 #define ERELONG_STREAMS_INTERNAL_MAPPING_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -15,6 +16,7 @@
 #include "erelong/streams/internal/awaited.h"
 #include "erelong/streams/internal/caller.h"
 #include "erelong/streams/internal/node.h"
+#include "erelong/streams/internal/pump.h"
 #include "erelong/streams/internal/ring.h"
 
 namespace erelong::streams_internal {
@@ -76,6 +78,29 @@ class InlineNode final : public PouringNode<Out>, private Sink<T> {
   [[maybe_unused]] const std::source_location site_;
 };
 
+// The argument of a call that may never start, as when it is cancelled in its
+// executor's queue. The item then goes back to its home, if it has one.
+template <typename T>
+class Unopened {
+ public:
+  Unopened(T&& item, std::shared_ptr<Home<T>> home, uint64_t place)
+      : item_(std::move(item)), home_(std::move(home)), place_(place) {}
+  Unopened(Unopened&&) = default;
+  ~Unopened() {
+    if (home_ != nullptr) home_->PutBack(std::move(item_), place_);
+  }
+
+  T& operator*() {
+    home_.reset();
+    return item_;
+  }
+
+ private:
+  T item_;
+  std::shared_ptr<Home<T>> home_;
+  uint64_t place_;
+};
+
 // Has up to `limit` calls under way or waiting to be taken, and keeps their
 // order. Only the first can wake it, so results that come close together are
 // taken in one run.
@@ -95,7 +120,8 @@ class MapNode final : public Node<ItemOfCall<Fn, T>> {
         if (calls_.empty()) return step;
         break;
       }
-      calls_.PushBack(Call(caller_.Start(std::move(item))));
+      calls_.PushBack(Call(
+          caller_.Start(Unopened<T>(std::move(*item), home_, poller.place))));
     }
     if (!calls_[0].Poll(poller)) return Step::kPending;
     const Step step = Emit(calls_[0].Take(), out, poller);
@@ -113,6 +139,7 @@ class MapNode final : public Node<ItemOfCall<Fn, T>> {
 
  private:
   Input<T> input_;
+  const std::shared_ptr<Home<T>> home_ = input_.home();
   Caller<Fn, T> caller_;
   const size_t limit_;
   Ring<Call> calls_;

@@ -130,9 +130,15 @@ struct Poller {
 };
 
 template <typename T>
+class Home;
+
+template <typename T>
 class Node : public Pooled {
  public:
   virtual ~Node() = default;
+
+  // Where an unused item can go back to, or null.
+  virtual std::shared_ptr<Home<T>> home() const { return nullptr; }
 
   // `out` is empty, and is filled just if the answer is kItem.
   virtual Step Poll(std::optional<T>& out, Poller& poller) = 0;
@@ -205,6 +211,7 @@ class Input {
   }
 
   bool closed() const { return node_ == nullptr; }
+  std::shared_ptr<Home<T>> home() const { return node_->home(); }
 
  private:
   template <typename Fn>

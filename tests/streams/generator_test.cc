@@ -115,6 +115,21 @@ TEST_F(GeneratorTest, CancellationReachesOneThatNobodyAsks) {
   EXPECT_TRUE(progress.cleaned);
 }
 
+Stream<int> Drowsy() {
+  co_await Try(Sleep(kTick));
+  co_yield 1;
+}
+
+TEST_F(GeneratorTest, TheReasonThatItWasCancelledWithIsNotReported) {
+  Scope scope;
+  const Future<void> done =
+      scope.Run([] { return Drowsy().ForEach(Inline(), [](int) {}); });
+  simulation_.Advance(kTick / 2);
+  scope.Cancel(absl::AbortedError("stopping"));
+  EXPECT_THAT(done, FailsWith(kAborted));
+  EXPECT_THAT(scope.Join(), Succeeds());
+}
+
 TEST_F(GeneratorTest, ItAndItsConsumerEachKeepTheirContext) {
   static constexpr ContextKey<int> kKey;
   const auto keys = []() -> Stream<int> {

@@ -366,6 +366,18 @@ TEST_F(ChannelTest, AConsumerThatLeavesAnswersSendersAndReportsItsLoss) {
   EXPECT_NE(kept, nullptr);  // NOLINT(bugprone-use-after-move)
 }
 
+TEST_F(ChannelTest, AnItemWhoseCallIsCancelledInItsQueueIsNotLost) {
+  std::vector<int> undelivered;
+  auto [sender, stream] =
+      MakeChannel<int>(3, [&](int item) { undelivered.push_back(item); });
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(sender.Send(i).ready());
+  Future<void> done = std::move(stream).ForEach(
+      queue_, [](int item) { ADD_FAILURE() << item; });
+  done.Cancel();
+  EXPECT_THAT(done, FailsWith(kCancelled));
+  EXPECT_THAT(undelivered, testing::UnorderedElementsAre(0, 1, 2));
+}
+
 TEST_F(ChannelTest, WhatOneConsumerGivesUpAnotherGets) {
   auto [sender, first] = MakeChannel<int>(1);
   Stream<int> second = sender.AddConsumer();

@@ -95,7 +95,8 @@ class GeneratorNode final : public PouringNode<T> {
   bool Close(Poller& poller) override {
     if (!end_.Cancel(poller)) return false;
     const absl::Status untold = end_.started() ? end_.Take() : absl::OkStatus();
-    if (!absl::IsCancelled(untold) && !absl::IsDeadlineExceeded(untold)) {
+    if (!absl::IsCancelled(untold) && !absl::IsDeadlineExceeded(untold) &&
+        !pause_.WasCancelledWith(untold)) {
       ReportUnhandledError(untold);
     }
     return true;

@@ -6,6 +6,7 @@
 
 #include <source_location>
 
+#include "absl/status/status.h"
 #include "erelong/futures/internal/chain/cancellation.h"
 #include "erelong/futures/internal/chain/outcome.h"
 #include "erelong/futures/internal/chain/source.h"
@@ -34,6 +35,9 @@ class Pause final : private internal::QueuedStage {
   void Resume() { coroutine_.Unpause({}); }
 
   bool cancelled() const { return coroutine_.cancelled(); }
+  bool WasCancelledWith(const absl::Status& reason) const {
+    return cancelled() && coroutine_.reason() == reason;
+  }
 
  private:
   static void End(internal::Coroutine& cancelled);
