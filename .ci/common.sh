@@ -20,4 +20,6 @@ conda_install() {
     echo "${*:2}" >"$1/.packages"
 }
 
+install_clang() { apt_install clang-22 libclang-rt-22-dev lld-22 llvm-22; }
+
 bazel_test() { tools/bazelw test --keep_going --noshow_progress "$@"; }

@@ -89,7 +89,7 @@ bool Exchange::ReadMore() {
 bool Exchange::ReadRequest() {
   constexpr std::string_view kEnd = "\r\n\r\n";
   constexpr std::string_view kLength = "\r\nContent-Length: ";
-  while (unread_.find(kEnd) == std::string::npos) {
+  while (!unread_.contains(kEnd)) {
     if (!ReadMore()) return false;
   }
   head = unread_.substr(0, unread_.find(kEnd) + kEnd.size());

@@ -14,7 +14,6 @@
 #include <variant>
 #include <vector>
 
-#include "absl/base/attributes.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "erelong/futures/future.h"
@@ -82,11 +81,11 @@ Outcome AsVector([[maybe_unused]] std::span<Outcome> outcomes) {
 
 template <typename... Element>
 Outcome AsTuple([[maybe_unused]] std::span<Outcome> outcomes) {
-  return [&]<size_t... kIndex>(std::index_sequence<kIndex...>)
-             ABSL_ATTRIBUTE_ALWAYS_INLINE {
-               return Outcome::Make<std::tuple<Element...>>(
-                   TakeAs<Element>(outcomes[kIndex]).value()...);
-             }(std::index_sequence_for<Element...>());
+  return [&]<size_t... kIndex> [[gnu::always_inline]] (
+             std::index_sequence<kIndex...>) {
+    return Outcome::Make<std::tuple<Element...>>(
+        TakeAs<Element>(outcomes[kIndex]).value()...);
+  }(std::index_sequence_for<Element...>());
 }
 
 template <typename T, typename Futures>

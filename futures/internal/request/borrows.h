@@ -21,10 +21,9 @@ template <typename T>
 constexpr bool IsClosure() {
   const std::string_view name = __PRETTY_FUNCTION__;
 #ifdef __clang__
-  return name.find("[T = (lambda") != std::string_view::npos;
+  return name.contains("[T = (lambda");
 #else
-  return name.ends_with(")>]") &&
-         name.find("<lambda(") != std::string_view::npos;
+  return name.ends_with(")>]") && name.contains("<lambda(");
 #endif
 }
 

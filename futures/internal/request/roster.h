@@ -16,6 +16,7 @@
 #include <mutex>
 #include <source_location>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -86,7 +87,7 @@ class Member : public ListNode {
       maker = frame->lender != nullptr ? static_cast<const void*>(frame->lender)
                                        : frame->request;
     }
-    origin_ = MakerId(maker) | static_cast<uint32_t>(role);
+    origin_ = MakerId(maker) | std::to_underlying(role);
   }
 
   Role role() const { return static_cast<Role>(origin_ & kRoleBits); }
