@@ -56,7 +56,9 @@ def _install_folly() -> Path:
 
 
 def folly_compile_flags() -> Command:
-    return ["-DGLOG_USE_GLOG_EXPORT", "-isystem", _install_folly() / "include"]
+    # g++ warns of Folly's own queue, once that is inlined.
+    quiet = ["-Wno-unknown-warning-option", "-Wno-maybe-uninitialized"]
+    return [*quiet, "-DGLOG_USE_GLOG_EXPORT", "-isystem", _install_folly() / "include"]
 
 
 def _with_folly(name: str) -> Contestant:
