@@ -22,4 +22,25 @@ conda_install() {
 
 install_clang() { apt_install clang-22 libclang-rt-22-dev lld-22 llvm-22; }
 
+# Compilers that load the standard library precompiled. They are outside the checkout,
+# since their paths are part of Bazel's cache keys.
+quick=$cache/erelong-compilers
+
+# wrap_compiler NAME COMPILER: writes $quick/NAME. It leaves alone the tests that a header
+# compiles by itself, and layering_check, which must see every #include.
+wrap_compiler() {
+  mkdir -p "$quick"
+  cp tools/precompile "$quick"
+  cat >"$quick/$1" <<END
+#!/usr/bin/env bash
+case " \$* " in
+  *" -fmodules-strict-decluse "* | */tests/headers/*) ;;
+  *" -c "*.cc" "* | *" -c "*.cpp" "*)
+    mapfile -t added < <(PRECOMPILED="$cache/erelong-bazel/precompiled" "$quick/precompile" "$2" "\$@") ;;
+esac
+exec "$2" "\${added[@]}" "\$@"
+END
+  chmod +x "$quick/$1"
+}
+
 bazel_test() { tools/bazelw test --keep_going --noshow_progress "$@"; }

@@ -109,7 +109,8 @@ def _compatible_if(installed):
     return [] if installed else ["@platforms//:incompatible"]
 
 def _link_grpc(ctx, prefix):
-    for path in ["bin/grpc_cpp_plugin", "bin/protoc", "include/google", "include/grpc", "include/grpcpp"]:
+    headers = ["google", "grpc", "grpcpp", "utf8_range.h", "utf8_validity.h"]
+    for path in ["bin/grpc_cpp_plugin", "bin/protoc"] + ["include/" + name for name in headers]:
         if not ctx.path(prefix).get_child(path).exists:
             fail("ERELONG_GRPC_PREFIX is %s, which has no %s" % (prefix, path))
         ctx.symlink(prefix + "/" + path, path)
