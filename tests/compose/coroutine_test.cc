@@ -576,5 +576,37 @@ TEST_F(LoopTest, AnExceptionEndsEitherLoop) {
 }
 #endif
 
+// Notes its own end.
+using Witness = std::shared_ptr<void>;
+
+Future<void> EndAtOnce(Witness /*first*/, int /*plain*/, Witness /*second*/,
+                       std::string* order) {
+  co_await AtExit([order] { *order += "exit"; });
+}
+
+// g++ would leave the parameters to the call, which has yet to return.
+TEST(CoroutineFrameTest, ParametersEndInReverseOrderBeforeTheCleanup) {
+  std::string order;
+  const auto witness = [&](char name) {
+    return Witness(nullptr, [&order, name](void*) { order += name; });
+  };
+  EXPECT_TRUE(EndAtOnce(witness('1'), 0, witness('2'), &order).ready());
+  EXPECT_EQ(order, "21exit");
+}
+
+Future<void> EndOn(Executor executor, Witness /*held*/) {
+  co_await SwitchTo(executor);
+}
+
+TEST(CoroutineFrameTest,
+     OneThatEndsElsewhereAsItsCallReturnsFreesItsParameters) {
+  ThreadPool pool({.threads = 1});
+  const Witness witness = std::make_shared<int>();
+  for (int i = 0; i < 20'000; ++i) {
+    ASSERT_TRUE(EndOn(pool, witness).BlockingGet().ok());
+    ASSERT_EQ(witness.use_count(), 1);
+  }
+}
+
 }  // namespace
 }  // namespace erelong

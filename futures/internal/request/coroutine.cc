@@ -49,7 +49,9 @@ Coroutine::Coroutine(std::coroutine_handle<> handle, size_t frame_bytes,
   Enter();
 }
 
-Coroutine::~Coroutine() = default;
+Coroutine::~Coroutine() {
+  if (dismantle_ != nullptr) FrameMemory::Free(handle_.address(), frame_bytes_);
+}
 
 bool Coroutine::Holds(const void* object) const {
   // What a borrower reaches may be any of its lenders' locals.
@@ -368,6 +370,7 @@ void Coroutine::ReportBorrowers() {
 
 void Coroutine::Destroy() {
   handle_.destroy();
+  if (dismantle_ != nullptr) dismantle_(handle_.address());
   step_ = Step::kCleanUp;
   frame_.lender = nullptr;
   CleanUp();

@@ -15,6 +15,7 @@
 #include <coroutine>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <source_location>
 #include <utility>
 
@@ -33,6 +34,32 @@ namespace erelong::internal {
 
 // The size of the frame that this thread allocated last.
 extern constinit thread_local size_t newest_frame_bytes;
+
+// No compiler says what alignment a frame needs, so each gets a cache line's,
+// which blocks of these sizes have.
+class FrameMemory {
+ public:
+  static void* Allocate(size_t bytes) {
+    newest_frame_bytes = bytes;
+    return IsPooled(bytes)
+               ? AllocateBlock(Rounded(bytes))
+               : ::operator new(bytes, std::align_val_t{kAlignment});
+  }
+  static void Free(void* frame, size_t bytes) noexcept {
+    IsPooled(bytes) ? DeallocateBlock(frame, Rounded(bytes))
+                    : ::operator delete(frame, std::align_val_t{kAlignment});
+  }
+
+ private:
+  static constexpr size_t kAlignment = 64;
+
+  static constexpr size_t Rounded(size_t bytes) {
+    return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  }
+  static constexpr bool IsPooled(size_t bytes) {
+    return kPoolBlocks && bytes <= kLargestBlock;
+  }
+};
 
 // A function to call when a coroutine has ended.
 class Cleanup : public Pooled {
@@ -80,6 +107,9 @@ class Coroutine final : public Source,
   void AddCleanup(Cleanup* cleanup) {
     cleanup->next = std::exchange(cleanups_, cleanup);
   }
+
+  // See frame_takeover.h. `dismantle` destroys the promise and the parameters.
+  void OwnFrame(void (*dismantle)(void* frame)) { dismantle_ = dismantle; }
 
   // At its final suspension.
   void Return() noexcept;
@@ -142,6 +172,7 @@ class Coroutine final : public Source,
   Recording recording_;
   const size_t frame_bytes_;
   const std::coroutine_handle<> handle_;
+  void (*dismantle_)(void* frame) = nullptr;
   Executor executor_ = Inline();
   Outcome* awaited_ = nullptr;
   Hint<const Source*> awaited_source_;

@@ -6,13 +6,11 @@
 #include <coroutine>
 #include <cstddef>
 #include <memory>
-#include <new>
 #include <source_location>
 #include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
-#include "erelong/base/block_pool.h"
 #include "erelong/executors/executor.h"
 #include "erelong/executors/internal/guard.h"
 #include "erelong/futures/future.h"
@@ -20,6 +18,7 @@
 #include "erelong/futures/internal/request/borrows.h"
 #include "erelong/futures/internal/request/coroutine.h"
 #include "erelong/futures/internal/request/foreign_awaiter.h"
+#include "erelong/futures/internal/request/frame_takeover.h"
 #include "erelong/futures/internal/request/lender.h"
 
 namespace erelong::internal {
@@ -136,25 +135,29 @@ class [[nodiscard("it does nothing without co_await")]] ExitAwaiter {
   Outcome unused_;
 };
 
+struct Opener {
+  bool await_ready() const noexcept { return !kTakesFramesOver; }
+  template <typename Promise>
+  bool await_suspend(std::coroutine_handle<Promise> frame) noexcept {
+    TakeFrameOver(frame, this);
+    return false;
+  }
+  void await_resume() const noexcept {}
+};
+
 class PromiseBase {
  public:
-  // No compiler says what alignment a frame needs, so each gets a cache line's,
-  // which blocks of these sizes have.
   // NOLINTNEXTLINE(misc-new-delete-overloads): the sized delete is its pair.
   static void* operator new(size_t bytes) {
-    newest_frame_bytes = bytes;
-    return IsPooled(bytes)
-               ? AllocateBlock(Rounded(bytes))
-               : ::operator new(bytes, std::align_val_t{kAlignment});
+    return FrameMemory::Allocate(bytes);
   }
   static void operator delete(void* frame, size_t bytes) noexcept {
-    IsPooled(bytes) ? DeallocateBlock(frame, Rounded(bytes))
-                    : ::operator delete(frame, std::align_val_t{kAlignment});
+    FrameMemory::Free(frame, bytes);
   }
 
   Coroutine& coroutine() const { return *coroutine_; }
 
-  std::suspend_never initial_suspend() noexcept { return {}; }
+  Opener initial_suspend() noexcept { return {}; }
 
   auto final_suspend() noexcept {
     struct Finisher : std::suspend_always {
@@ -237,15 +240,6 @@ class PromiseBase {
   }
 
  private:
-  static constexpr size_t kAlignment = 64;
-
-  static constexpr size_t Rounded(size_t bytes) {
-    return (bytes + kAlignment - 1) / kAlignment * kAlignment;
-  }
-  static constexpr bool IsPooled(size_t bytes) {
-    return kPoolBlocks && bytes <= kLargestBlock;
-  }
-
   Coroutine* coroutine_ = nullptr;
   bool borrows_ = false;
   bool first_is_reference_ = false;
@@ -276,7 +270,7 @@ class CoroutinePromise final : public PromiseOf<T> {
  public:
   template <typename... Given>
   // NOLINTNEXTLINE(google-explicit-constructor): the compiler calls it.
-  CoroutinePromise(const Given&... given) {
+  CoroutinePromise(const Given&... given) : parameters(given...) {
     if constexpr (sizeof...(Declared) != 0) {
       this->template Inspect<Declared...>(given...);
     }
@@ -287,6 +281,8 @@ class CoroutinePromise final : public PromiseOf<T> {
     return Access::Wrap<T>(this->Start(
         std::coroutine_handle<CoroutinePromise>::from_promise(*this), site));
   }
+
+  const FrameParameters<Declared...> parameters;
 };
 
 }  // namespace erelong::internal

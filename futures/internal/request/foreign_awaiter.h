@@ -30,8 +30,11 @@ struct Relay {
                  const auto&... /*rest*/)
         : thrown_(thrown), done_(std::move(done)) {}
 
-    Relay get_return_object() const noexcept { return {}; }
-    std::suspend_never initial_suspend() const noexcept { return {}; }
+    Relay get_return_object() noexcept {
+      return {std::coroutine_handle<promise_type>::from_promise(*this)};
+    }
+    // It is resumed once its call has returned. See frame_takeover.h.
+    std::suspend_always initial_suspend() const noexcept { return {}; }
     void return_void() const noexcept {}
     void unhandled_exception() noexcept { thrown_ = std::current_exception(); }
 
@@ -52,6 +55,8 @@ struct Relay {
     // Breaks if the other library destroys the relay instead of resuming it.
     Promise<void> done_;
   };
+
+  std::coroutine_handle<> unstarted;
 };
 
 // What `co_await` would find.
@@ -103,7 +108,7 @@ class ForeignAwaiter {
   template <typename Own>
   bool await_suspend(std::coroutine_handle<Own> frame) {
     auto [promise, future] = MakePromise<void>(site_);
-    Start(thrown_, promise, *this);
+    Start(thrown_, promise, *this).unstarted.resume();
     return frame.promise().coroutine().Await(Access::Release(std::move(future)),
                                              unused_, /*ends_on_failure=*/true,
                                              site_);

@@ -1,32 +1,21 @@
 #include "erelong/futures/internal/request/loan.h"
 
 #include "erelong/futures/internal/chain/frame.h"
+#include "erelong/futures/internal/chain/new_source.h"
 #include "erelong/futures/internal/request/lender.h"
 #include "erelong/futures/internal/request/roster.h"
 
 namespace erelong::internal {
 namespace {
 
-class Borrower final : public Source {
+class Borrower final : public NewSource {
  public:
-  explicit Borrower(Kind kind) : kind_(kind) {}
+  using NewSource::NewSource;
 
   Member loan;
 
  private:
-  Kind kind() const override { return kind_; }
-
-  Continuation* Run(Flow& flow) noexcept override {
-    Unfollow(flow.source);
-    const Outcome outcome = LeaveChain(flow, this);
-    loan.Leave();
-    return Publish(outcome);
-  }
-
-  Continuation* Waiter(Nanos& /*deadline*/) noexcept override { return next(); }
-  Continuation* Commit(bool& /*refused*/) noexcept override { return next(); }
-
-  const Kind kind_;
+  void OnArrival() override { loan.Leave(); }
 };
 
 }  // namespace
@@ -41,9 +30,7 @@ Chain AsBorrower(Chain work, std::source_location site, bool patient) {
   auto* borrower = new Borrower(patient ? kPatient : kind);
   lender->Lend(borrower->loan, *borrower, Member::kCode, /*borrows=*/true,
                site);
-  borrower->Follow(work.source());
-  work.Attach(borrower);
-  return Chain::Of(borrower);
+  return borrower->After(work);
 }
 
 Chain StandInForBorrowers(absl::FunctionRef<Chain()> start,

@@ -12,6 +12,7 @@
 #include "erelong/futures/borrow.h"
 #include "erelong/futures/coroutine.h"
 #include "erelong/futures/internal/request/coroutine_promise.h"
+#include "erelong/futures/internal/request/frame_takeover.h"
 #include "erelong/streams/internal/generator/generator_node.h"
 #include "erelong/streams/stream.h"
 
@@ -23,7 +24,8 @@ class GeneratorPromise final : public internal::PromiseOf<void> {
   template <typename... Given>
   // NOLINTNEXTLINE(google-explicit-constructor): the compiler calls it.
   GeneratorPromise(const Given&... given)
-      : may_borrow_((std::is_reference_v<Declared> || ...) ||
+      : parameters(given...),
+        may_borrow_((std::is_reference_v<Declared> || ...) ||
                     (Borrows(given) || ...)) {
     if constexpr (sizeof...(Declared) != 0) Inspect<Declared...>(given...);
   }
@@ -35,21 +37,28 @@ class GeneratorPromise final : public internal::PromiseOf<void> {
     auto node =
         std::make_unique<GeneratorNode<T>>(coroutine(), std::move(body));
     node_ = node.get();
+    site_ = site;
     return StreamAccess::Make<T>(std::move(node),
                                  {.borrows = may_borrow_, .site = site});
   }
 
-  auto initial_suspend(
-      std::source_location site = std::source_location::current()) {
-    return Yielded{false, site};
-  }
+  auto initial_suspend() { return Unstarted(); }
 
   [[gnu::always_inline]] auto yield_value(
       T item, std::source_location site = std::source_location::current()) {
     return Yielded{node_->Yield(std::move(item)), site};
   }
 
+  const internal::FrameParameters<Declared...> parameters;
+
  private:
+  struct Unstarted : std::suspend_always {
+    void await_suspend(std::coroutine_handle<GeneratorPromise> frame) noexcept {
+      internal::TakeFrameOver(frame, this);
+      frame.promise().node_->Suspended(frame.promise().site_);
+    }
+  };
+
   struct Yielded {
     bool await_ready() const noexcept { return goes_on; }
     void await_suspend(
@@ -64,6 +73,7 @@ class GeneratorPromise final : public internal::PromiseOf<void> {
 
   const bool may_borrow_;
   GeneratorNode<T>* node_ = nullptr;
+  std::source_location site_;
 };
 
 }  // namespace erelong::streams_internal
