@@ -61,7 +61,7 @@ Future<void> StartEvery(Executor executor, const EveryOptions& options,
 }  // namespace policy_internal
 
 // Calls `fn()` on `executor` for each round. The future never succeeds. If it
-// is cancelled, it cancels the round under way, and fails once that has ended.
+// is cancelled, it cancels all the rounds' work, and fails once that has ended.
 // It also fails if the executor or timer shuts down, or an option is invalid.
 template <PeriodicTask Fn>
 Future<void> Every(

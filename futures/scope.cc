@@ -30,6 +30,11 @@ bool IsInside(const ScopeState& scope, bool through_callers) {
 
 // Whether the member may still run code that uses the scope's owner.
 bool MayRunCode(Member& member) {
+  // Such work has no place on the roster, but a run has returned its future.
+  if (member.source != nullptr && member.role() == Role::kCall &&
+      member.source->kind() == Source::Kind::kIndependent) {
+    return true;
+  }
   const bool skipped = member.cancelled();
   return (!skipped && member.unstarted()) || member.may_run();
 }

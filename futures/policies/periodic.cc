@@ -6,6 +6,7 @@
 #include "erelong/executors/error_handler.h"
 #include "erelong/executors/refusal.h"
 #include "erelong/futures/context.h"
+#include "erelong/futures/scope.h"
 #include "erelong/futures/timeout.h"
 
 namespace erelong::policy_internal {
@@ -105,10 +106,12 @@ Future<void> StartEvery(Executor executor, const EveryOptions& options,
   if (absl::Status bad = Validate(options); !bad.ok()) {
     return Failed(std::move(bad));
   }
-  const auto start = [&] {
+  const auto rounds = [&] {
     return Ticker::Run(std::make_shared<Ticker>(std::move(executor), options,
                                                 std::move(fn), site));
   };
+  // The future then also waits for the work that a round has given up on.
+  const auto start = [&] { return WithScope(rounds, site); };
   return WithoutContext(
       [&] {
         return options.timer ? WithTimer(*options.timer, start, site) : start();

@@ -36,6 +36,27 @@ class EveryTest : public PolicyTest {
   std::vector<absl::Duration> starts_;
 };
 
+TEST_F(EveryTest, AScopeWaitsForTheWorkThatARoundGaveUpOn) {
+  const auto round = [] {
+    return WithinOr(Shield([] { return Sleep(Ms(50)); }), Ms(1));
+  };
+  Scope scope;
+  scope.Run([&] { return Every(queue_, Ms(100), round); }).Detach();
+  simulation_.Advance(Ms(110));
+  EXPECT_THAT(scope.Shutdown(Ms(1)), Succeeds());
+  EXPECT_EQ(simulation_.elapsed(), Ms(150));
+}
+
+TEST_F(EveryTest, AScopesDestructorWaitsForTheRoundUnderWay) {
+  {
+    Scope scope;
+    const auto round = [] { return Shield([] { return Sleep(Ms(50)); }); };
+    scope.Run([&] { return Every(queue_, Ms(100), round); }).Detach();
+    simulation_.Advance(Ms(110));
+  }
+  EXPECT_EQ(simulation_.elapsed(), Ms(150));
+}
+
 TEST_F(EveryTest, KeepsTheBeatUntilItIsCancelled) {
   Future<void> every = Every(queue_, Ms(100), RoundOf(Ms(30)));
   simulation_.Advance(Ms(350));
