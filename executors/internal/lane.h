@@ -34,9 +34,11 @@ class Lane {
   }
 
   // For the one thread that calls PopAlone(), which then needs no lock. False
-  // if the lane is closed, or the task would overtake another.
+  // if the lane is closed, or the task would overtake another, or the front is
+  // long: Sweep() cannot reach the husks there.
   bool PushAlone(TaskNode* task) {
-    if (closed() ||
+    constexpr int64_t kMaxFront = 1024;
+    if (closed() || size() >= kMaxFront ||
         back_.pushed.load(std::memory_order_relaxed) != front_.fetched) {
       return false;
     }
@@ -70,8 +72,8 @@ class Lane {
   }
 
   // Moves husks to `husks`, and returns how many. A lane that is popped with
-  // PopAlone() keeps those at its front, which has no lock, and which does not
-  // grow while it is stuck.
+  // PopAlone() keeps those at its front, which has no lock, and which grows
+  // only so far.
   int64_t Sweep(bool popped_alone, TaskList& husks) {
     int64_t swept = 0;
     if (!popped_alone) {

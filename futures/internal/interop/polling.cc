@@ -20,8 +20,12 @@ struct Poll {
 };
 
 void PollLater(const std::shared_ptr<Poll>& poll) {
-  const absl::Duration pause = std::clamp(
-      poll->waited / 8, absl::Microseconds(100), absl::Milliseconds(10));
+  // After a cancellation it looks only so as to free what it polls, whose
+  // destructor might otherwise block.
+  const absl::Duration longest =
+      poll->promise.cancelled() ? absl::Minutes(1) : absl::Milliseconds(10);
+  const absl::Duration pause =
+      std::clamp(poll->waited / 8, absl::Microseconds(100), longest);
   poll->waited += pause;
   const auto look = [poll](const absl::Status& fired) {
     if (fired.ok() && !poll->ready()) return PollLater(poll);
