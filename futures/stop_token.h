@@ -22,6 +22,7 @@
 #include "erelong/executors/executor.h"
 #include "erelong/futures/borrow.h"
 #include "erelong/futures/future.h"
+#include "erelong/futures/internal/chain/new_source.h"
 #include "erelong/futures/internal/interop/stop_links.h"
 #include "erelong/futures/peek.h"
 
@@ -37,7 +38,10 @@ Future<T> CancelOn(
   if (future.ready() || !token.stop_possible()) return future;
   internal::StopListener listener(internal::Access::Untyped(future).get(),
                                   token, std::move(reason));
-  return ObserveStatus(std::move(future), std::move(listener));
+  // The stop is for the work, and not for the stages that are added later.
+  return internal::Access::Wrap<T>(
+      internal::BehindNewSource(internal::Access::Release(
+          ObserveStatus(std::move(future), std::move(listener)))));
 }
 
 // Calls `fn(token)` on `executor`, as a stage. A stop is requested once its

@@ -37,12 +37,12 @@
 #include "erelong/executors/bad_option.h"
 #include "erelong/executors/executor.h"
 #include "erelong/futures/borrow.h"
-#include "erelong/futures/context.h"
 #include "erelong/futures/future.h"  // IWYU pragma: export
 #include "erelong/streams/internal/boundary.h"
 #include "erelong/streams/internal/buffer.h"
 #include "erelong/streams/internal/caller.h"
 #include "erelong/streams/internal/ending.h"
+#include "erelong/streams/internal/held_context.h"
 #include "erelong/streams/internal/joining.h"
 #include "erelong/streams/internal/mapping.h"
 #include "erelong/streams/internal/node.h"
@@ -106,7 +106,7 @@ struct StreamAccess {
     return Wrap<T>({.root = Input<T>(std::move(root)),
                     .depth = lineage.depth,
                     .borrows = lineage.borrows,
-                    .context = SavedContext::Current(lineage.site)});
+                    .context = HeldContext::Current(lineage.site)});
   }
 
   // Makes `stream` an input of a new node, and adds it to that node's lineage.
@@ -308,7 +308,7 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
   Future<std::vector<T>> Collect(Site site = Site::current()) && {
     auto items = std::make_shared<std::vector<T>>();
     // It has no function of the user's, so the pipeline keeps its context.
-    std::optional<SavedContext> built_in = pipeline_.context;
+    auto built_in = pipeline_.context;
     auto calls = std::move(*this).Call(
         Inline(), 1, [items](T item) { items->push_back(std::move(item)); },
         site);

@@ -32,9 +32,8 @@ class Awaited {
   // After a true Poll(). Start() may follow.
   Result<T> Take() {
     if (cell_ == nullptr) return future_.BlockingGet();
-    Result<T> result = std::move(*cell_->result);
-    Abandon();
-    return result;
+    waiting_ = {};
+    return *std::move(std::exchange(cell_, nullptr)->result);
   }
 
   // Poll(), which first cancels work that goes on.

@@ -4,13 +4,14 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <source_location>
 #include <utility>
 
 #include "absl/status/status.h"
-#include "erelong/futures/context.h"
 #include "erelong/streams/internal/awaited.h"
 #include "erelong/streams/internal/boundary.h"
 #include "erelong/streams/internal/channel_state.h"
+#include "erelong/streams/internal/held_context.h"
 #include "erelong/streams/internal/node.h"
 #include "erelong/streams/internal/pump.h"
 
@@ -73,9 +74,9 @@ class BufferNode final : public Node<T> {
   // Not before the first poll, so that it has the whole pipeline's context.
   void StartFiller() {
     auto fill = std::make_unique<FillNode<T>>(std::move(input_), channel_);
-    filler_ = BehindBoundary(
-        MakePump<Nothing>({.root = Input<Nothing>(std::move(fill)),
-                           .context = SavedContext::Current()}));
+    filler_ = BehindBoundary(MakePump<Nothing>(
+        {.root = Input<Nothing>(std::move(fill)),
+         .context = HeldContext::Current(std::source_location::current())}));
   }
 
   Input<T> input_;

@@ -24,6 +24,7 @@
 #include "erelong/executors/error_handler.h"
 #include "erelong/futures/callback.h"
 #include "erelong/futures/future.h"
+#include "erelong/futures/patiently.h"
 #include "erelong/futures/sync/primitives.h"
 #include "erelong/streams/internal/node.h"
 #include "erelong/streams/internal/pump.h"
@@ -199,7 +200,8 @@ class ChannelState final
             self->Fail(*send, std::move(reason));
           });
     }
-    return std::move(future);
+    // The item may enter before a timeout is even attached.
+    return Patiently(std::move(future));
   }
 
   static std::shared_ptr<BlockedSend> Unblock(BlockedSend& send) {

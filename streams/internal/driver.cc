@@ -22,10 +22,17 @@ Executor ExecutorToYieldTo() {
 
 }  // namespace
 
-Driver::Driver(std::optional<SavedContext> context, bool borrows)
+Driver::Driver(std::optional<HeldContext> context, bool borrows)
     : on_the_spot_(!context.has_value()),
       borrows_(borrows),
-      context_(std::move(context).value_or(SavedContext())) {}
+      held_(std::move(context).value_or(HeldContext())),
+      context_(held_.Get()) {}
+
+void Driver::StopWithItsScope() {
+  held_.OnCancel([weak = weak_from_this()](absl::Status reason) {
+    if (const auto self = weak.lock()) self->Stop(std::move(reason));
+  });
+}
 
 void Driver::Wake() {
   Lock lock(lock_);
@@ -116,7 +123,10 @@ Driver::Progress Driver::Advance() {
     return Progress::kOutOfStack;
   }
   // A scope counts a saved context as work.
-  if (closed_) context_ = {};
+  if (closed_) {
+    context_ = {};
+    held_ = {};
+  }
   return progress;
 }
 

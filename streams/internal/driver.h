@@ -18,6 +18,7 @@
 #include "erelong/futures/context.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/sync/primitives.h"
+#include "erelong/streams/internal/held_context.h"
 #include "erelong/streams/internal/node.h"
 
 namespace erelong::streams_internal {
@@ -38,6 +39,9 @@ class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
   // Ends the stream with `reason`, unless it has ended, and closes its nodes.
   void Stop(absl::Status reason);
 
+  // Called once, when it has been made.
+  void StopWithItsScope();
+
   // Succeeds once the nodes are closed. Cancelling it stops the stream.
   Future<void> Closed();
 
@@ -57,7 +61,7 @@ class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
   enum class Progress { kDone, kOutOfBudget, kOutOfStack };
 
   // Without a `context`, the nodes start no work, and are polled on the spot.
-  Driver(std::optional<SavedContext> context, bool borrows);
+  Driver(std::optional<HeldContext> context, bool borrows);
   ~Driver() = default;
 
   // Wake(), for a caller that holds the lock, which this releases.
@@ -123,6 +127,7 @@ class Driver : public Wakeable, public std::enable_shared_from_this<Driver> {
   bool stopping_ = false;
   bool closed_ = false;
   std::optional<absl::Status> end_;
+  HeldContext held_;
   SavedContext context_;
   // From the first poll until the nodes are closed.
   Waker self_;

@@ -9,10 +9,10 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "erelong/futures/context.h"
 #include "erelong/futures/future.h"
 #include "erelong/futures/sync/primitives.h"
 #include "erelong/streams/internal/driver.h"
+#include "erelong/streams/internal/held_context.h"
 #include "erelong/streams/internal/node.h"
 #include "erelong/streams/internal/returns.h"
 #include "erelong/streams/internal/tether.h"
@@ -44,14 +44,16 @@ struct Pipeline {
   int depth = 0;
   bool borrows = false;
   // None for a source that starts no work.
-  std::optional<SavedContext> context = std::nullopt;
+  std::optional<HeldContext> context = std::nullopt;
   // Set if the root is a shared source.
   std::shared_ptr<Home<T>> home = nullptr;
 };
 
 template <typename T>
 Tether<Pump<T>> MakePump(Pipeline<T> pipeline) {
-  return Tether<Pump<T>>(std::make_shared<Pump<T>>(std::move(pipeline)));
+  auto pump = std::make_shared<Pump<T>>(std::move(pipeline));
+  pump->StopWithItsScope();
+  return Tether<Pump<T>>(std::move(pump));
 }
 
 // Goes with an item, and brings it back if it is dropped on its way.

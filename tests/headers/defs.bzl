@@ -33,6 +33,7 @@ PUBLIC_HEADERS = {
         "futures/limit",
         "futures/loop",
         "futures/matchers",
+        "futures/patiently",
         "futures/peek",
         "futures/periodic",
         "futures/random",

@@ -53,6 +53,15 @@ TEST_F(StopTokenTest, CancelsAChainThatEndsInFinally) {
   EXPECT_THAT(heard, ElementsAre(Boom()));
 }
 
+TEST_F(StopTokenTest, AStopSparesTheStagesThatFollow) {
+  std::stop_source stop;
+  const auto clean_up = [](const absl::Status&) { return Sleep(Ms(1)); };
+  const Future<void> cleaned = CancelOn(Sleep(absl::Hours(1)), stop.get_token())
+                                   .Recover(Inline(), clean_up);
+  stop.request_stop();
+  EXPECT_THAT(cleaned, Succeeds());
+}
+
 TEST_F(StopTokenTest, AnEarlierStopCancelsAndALaterOneDoesNot) {
   std::stop_source stop;
   Work first;

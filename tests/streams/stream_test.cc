@@ -191,6 +191,19 @@ TEST_F(StreamTest, ScopesAndDeadlinesStopIt) {
   EXPECT_THAT(all, FailsWith(kCancelled));
 }
 
+TEST_F(StreamTest, OneThatNobodyAsksDoesNotHoldUpAShutdown) {
+  for (const bool started : {false, true}) {
+    Scope scope;
+    Stream<int> kept;
+    scope.Run([&] { kept = Count(9).Take(5); }).Detach();
+    if (started) {
+      EXPECT_THAT(kept.Next(), Succeeds());
+    }
+    EXPECT_THAT(scope.Shutdown(Ms(5)), Succeeds());
+    EXPECT_THAT(kept.Next(), FailsWith(kCancelled));
+  }
+}
+
 TEST_F(StreamTest, AFunctionsErrorEndsItAfterTheItemsBefore) {
   const auto check = [](int item) -> absl::StatusOr<int> {
     if (item == 2) return absl::NotFoundError("two");
@@ -562,6 +575,23 @@ TEST_F(StreamStressTest, RandomPipelinesLoseDoubleAndReorderNothing) {
   // Like any future, a Next() that is dropped with an error reports it.
   EXPECT_THAT(unhandled_.Take(),
               testing::Each(testing::Property(&absl::Status::code, kNotFound)));
+}
+
+TEST_F(StreamStressTest, ASendThatTimesOutWasNotSent) {
+  auto [sender, stream] = MakeChannel<int>(1);
+  ThreadPool pool({.threads = 1});
+  Future<std::vector<int>> received =
+      std::move(stream).Map(pool, [](int item) { return item; }).Collect();
+  std::vector<int> sent;
+  for (int i = 0; i < 10'000; ++i) {
+    const auto send = [&] { return sender.Send(i); };
+    const absl::Duration limit = absl::Microseconds(i % 8);
+    Future<void> result =
+        i % 3 == 0 ? WithDeadline(limit, send) : Within(send(), limit);
+    if (result.BlockingGet().ok()) sent.push_back(i);
+  }
+  sender.Close();
+  EXPECT_EQ(received.BlockingGet().value(), sent);
 }
 
 TEST_F(StreamStressTest, ProducersOnThreadsMeetAConsumerThatTimesOut) {

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "erelong/futures/internal/request/timed_impl.h"
+#include "erelong/futures/internal/request/timeout_source.h"
 #include "erelong/timers/internal/timer_core.h"
 
 namespace erelong::internal {
@@ -28,9 +29,13 @@ DeadlineRequest::Options::Options(TimeLimit limit,
     Decided();
     return Request::Start(work);
   }
+  // Only a timeout can wait for such work's answer, so one takes over.
+  const bool delegates = timer_ != nullptr && !work.ends_in_stage() &&
+                         work.source()->kind() == Kind::kPatient;
+  if (delegates) work = StartTimeout(work, DeadlineAt(span_.end), call_site());
   // Nobody reads this before the timer has the entry, or the call has started.
   work_ = work.source();
-  if (timer_ == nullptr || work.ready()) {
+  if (timer_ == nullptr || delegates || work.ready()) {
     NeverExpire();
   } else if (carrier_ != nullptr && !span_.empty()) {
     Board();

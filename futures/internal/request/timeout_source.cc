@@ -27,8 +27,9 @@ class Timeout final : public Timed<Timeout<Fallback>, Source> {
       : Timed<Timeout, Source>(span, kRank<Fallback>, site),
         work_(Tag(work.source(), /*tag=*/2)),
         fallback_(fallback) {
-    if (const Lender* lender = CurrentLender(); lender && lender->borrowers())
-        [[unlikely]] {
+    const Lender* const lender = CurrentLender();
+    if ((lender != nullptr && lender->borrowers() != 0) ||
+        work.source()->kind() == Source::Kind::kPatient) [[unlikely]] {
       KeepWork(work);
     }
   }
