@@ -3,7 +3,7 @@
 # that switch those tests on:
 #
 #   variables=$(adapters/install_deps.sh) && eval "$variables"
-#   tools/bazelw test //tests/adapters/...
+#   tools/bazelw test --config=prebuilt_grpc //tests/adapters/...
 #
 # Boost and libcurl come from apt, which needs root if one is missing. gRPC comes from
 # conda-forge, whose 1.83 is built on the Abseil version that tools/bazelw uses.

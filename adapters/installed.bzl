@@ -30,10 +30,10 @@ package(default_visibility = ["//visibility:public"])
 
 [
     config_setting(
-        name = sanitizer,
-        values = {{"platform_suffix": sanitizer}},
+        name = config,
+        values = {{"platform_suffix": config}},
     )
-    for sanitizer in ["asan", "tsan"]
+    for config in ["prebuilt_grpc", "tsan"]
 ]
 
 # Header-only, and on the compiler's own include path.
@@ -77,12 +77,12 @@ cc_library(
         "-lprotobuf",
         "-ldl",  # Apart from libc before glibc 2.34.
     ],
-    # Prebuilt code hides its locks from ThreadSanitizer, and AddressSanitizer
-    # changes the layout of Abseil's hash tables.
+    # Only that configuration has the options that the prebuilt Abseil had. No
+    # sanitizer can join it: prebuilt code hides its locks from ThreadSanitizer,
+    # and AddressSanitizer changes the layout of Abseil's hash tables.
     target_compatible_with = select({{
-        ":asan": ["@platforms//:incompatible"],
-        ":tsan": ["@platforms//:incompatible"],
-        "//conditions:default": {grpc},
+        ":prebuilt_grpc": {grpc},
+        "//conditions:default": ["@platforms//:incompatible"],
     }}),
     deps = {abseil},
 )
