@@ -5,8 +5,12 @@ Replacing //base:platform through a transition would rebuild Abseil and GoogleTe
 
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common", "cc_library", "cc_test")
 
-# The explorer takes the place of a sanitizer's runtime.
-UNSANITIZED = select({
+# The explorer takes the place of a sanitizer's runtime. It needs clang, since it rightly finds
+# a race in every coroutine frame that g++ generates: see docs/compilers.md.
+UNSANITIZED_CLANG = select({
+    Label("//tests/explore:clang"): [],
+    "//conditions:default": ["@platforms//:incompatible"],
+}) + select({
     Label("//tests/explore:asan"): ["@platforms//:incompatible"],
     Label("//tests/explore:tsan"): ["@platforms//:incompatible"],
     "//conditions:default": [],

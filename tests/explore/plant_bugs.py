@@ -3,12 +3,14 @@
 
 For each bug it compiles a changed copy of one file, links that ahead of the
 scenarios' own objects, and runs the scenario that the bug names. It changes
-nothing in the repository. Exits with 1 unless every bug is caught.
+nothing in the repository. $CLANG names the compiler. Exits with 1 unless
+every bug is caught.
 """
 
 import argparse
 import dataclasses
 import json
+import os
 import re
 import subprocess
 import sys
@@ -22,6 +24,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 TARGET = "//tests/explore:scenarios_test"
 LIBRARY = "//tests/explore:erelong"
+CLANG = (f"--repo_env=CC={os.getenv('CLANG', 'clang-22')}", "--features=-layering_check")
 # Most bugs show at a low bound, which is far quicker to search.
 DEPTHS = (-2, -1, 0)
 
@@ -70,7 +73,7 @@ class Build:
 
     def __init__(self) -> None:
         def bazel(command: str, *arguments: str) -> str:
-            flags = ("--noshow_progress", "--remote_download_outputs=all")
+            flags = (*CLANG, "--noshow_progress", "--remote_download_outputs=all")
             return output_of(ROOT, "tools/bazelw", command, *flags, *arguments)
 
         self.root = Path(bazel("info", "execution_root").strip())
@@ -150,7 +153,7 @@ def main() -> int:
     if arguments.check:
         return 0
 
-    if arguments.baseline and run(ROOT, "tools/bazelw", "test", TARGET).returncode != 0:
+    if arguments.baseline and run(ROOT, "tools/bazelw", "test", *CLANG, TARGET).returncode != 0:
         sys.exit(f"with no bug planted, {TARGET} fails")
     build = Build()
     caught = 0

@@ -369,7 +369,8 @@ void Coroutine::ReportBorrowers() {
 }
 
 void Coroutine::Destroy() {
-  handle_.destroy();
+  // A body that has returned has no locals left, so g++'s count is not touched.
+  if (dismantle_ == nullptr || !handle_.done()) handle_.destroy();
   if (dismantle_ != nullptr) dismantle_(handle_.address());
   step_ = Step::kCleanUp;
   frame_.lender = nullptr;
