@@ -34,10 +34,10 @@ _MUTEXES = ("Folly coro", "Tokio")
 
 # Targets under 2 are those near a floor, such as the clock or a thread's wake-up.
 ROWS = [
-    Row("Main job, 10,000 in flight", "main_job/10k_in_flight", _MAIN_JOB),
-    Row("Main job, 1 in flight", "main_job/1_in_flight", _MAIN_JOB),
-    Row("Main job, 1,000,000 in flight", "main_job/1M_in_flight", _MAIN_JOB),
-    Row("Main job, 2 threads", "main_job/2_threads", _MAIN_JOB),
+    Row("Main job, 10,000 in flight", "main_job/10k_in_flight", _MAIN_JOB, 3),
+    Row("Main job, 1 in flight", "main_job/1_in_flight", _MAIN_JOB, 3),
+    Row("Main job, 1,000,000 in flight", "main_job/1M_in_flight", _MAIN_JOB, 3),
+    Row("Main job, 2 threads", "main_job/2_threads", _MAIN_JOB, 3),
     Row("Main job, stage on a pool", "main_job/stage_on_a_pool", _MAIN_JOB),
     Row("Main job, with a string", "main_job/string_value", _MAIN_JOB),
     Row("Whole request, 100 in flight", "whole_request/100_in_flight", _COROUTINES),
