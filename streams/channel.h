@@ -18,6 +18,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <source_location>
 #include <utility>
 #include <variant>
 
@@ -53,7 +54,10 @@ class Sender {
   // Succeeds once `item` is in the channel. Fails with kFailedPrecondition if
   // that is closed, or its consumers have left. A send that fails, also by a
   // timeout or a cancellation, has not sent its item.
-  Future<void> Send(T item) const { return channel()->Send(std::move(item)); }
+  Future<void> Send(T item, std::source_location site =
+                                std::source_location::current()) const {
+    return channel()->Send(std::move(item), site);
+  }
 
   // Send() that fails with kResourceExhausted rather than wait. On any failure
   // `item` stays with the caller.

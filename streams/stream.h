@@ -201,9 +201,9 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
   // The next item, or nullopt at the end. The end, or the error, is repeated.
   // If this future is cancelled, timed out or dropped, the item stays for the
   // next call. A call while another is waiting fails with kFailedPrecondition.
-  Future<std::optional<T>> Next() {
+  Future<std::optional<T>> Next(Site site = Site::current()) {
     auto& pump = Access::Consume(*this);
-    return pump->Next(pump);
+    return pump->Next(pump, site);
   }
 
   // Leaves early, as dropping the stream does, and succeeds once its generators
@@ -301,7 +301,7 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
                        Site site = Site::current()) && {
     auto calls =
         std::move(*this).Call(std::move(executor), 1, std::move(fn), site);
-    return streams_internal::RunToEnd(std::move(calls.pipeline_));
+    return streams_internal::RunToEnd(std::move(calls.pipeline_), site);
   }
 
   // All the items, or the error. Cancelling the future closes the stream.
@@ -313,7 +313,7 @@ class [[nodiscard("dropping a stream cancels its source")]] Stream {
         Inline(), 1, [items](T item) { items->push_back(std::move(item)); },
         site);
     if (built_in.has_value()) calls.pipeline_.context = std::move(built_in);
-    return streams_internal::RunToEnd(std::move(calls.pipeline_))
+    return streams_internal::RunToEnd(std::move(calls.pipeline_), site)
         .Then(Inline(), [items] { return std::move(*items); }, site);
   }
 

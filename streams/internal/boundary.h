@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <source_location>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -21,7 +22,9 @@ class Boundary final : public Node<T> {
   explicit Boundary(Tether<Pump<T>> pump) : pump_(std::move(pump)) {}
 
   Step Poll(std::optional<T>& out, Poller& poller) override {
-    if (!next_.started()) next_.Start(pump_->Next(pump_));
+    if (!next_.started()) {
+      next_.Start(pump_->Next(pump_, std::source_location::current()));
+    }
     if (!next_.Poll(poller)) return Step::kPending;
     absl::StatusOr<std::optional<T>> next = next_.Take();
     if (!next.ok() || !next->has_value()) return poller.End(next.status());

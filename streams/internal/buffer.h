@@ -31,7 +31,8 @@ class FillNode final : public Node<Nothing> {
       std::optional<T> item;
       const Step step = input_.Poll(item, poller);
       if (step != Step::kItem) return step;
-      sent_.Start(channel_->Send(std::move(*item)));
+      sent_.Start(
+          channel_->Send(std::move(*item), std::source_location::current()));
     }
     return Step::kPending;
   }

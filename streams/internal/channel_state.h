@@ -16,6 +16,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <source_location>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -51,12 +52,13 @@ class ChannelState final
     return entry == Entry::kClosed ? Refusal() : absl::OkStatus();
   }
 
-  Future<void> Send(T item) {
+  Future<void> Send(T item, std::source_location site) {
     const Entry entry = Enter(item);
     if (entry == Entry::kQueued) [[likely]] {
       return Ready();
     }
-    return entry == Entry::kEndsTurn ? EndOfTurn() : Block(std::move(item));
+    return entry == Entry::kEndsTurn ? EndOfTurn()
+                                     : Block(std::move(item), site);
   }
 
   // The first call counts. Blocked sends fail, unless `keep_blocked`.
@@ -182,8 +184,8 @@ class ChannelState final
     return Entry::kFull;
   }
 
-  [[gnu::noinline]] Future<void> Block(T item) {
-    auto [promise, future] = MakePromise<void>();
+  [[gnu::noinline]] Future<void> Block(T item, std::source_location site) {
+    auto [promise, future] = MakePromise<void>(site);
     const auto send = std::make_shared<BlockedSend>(std::move(item), promise);
     const Entry entry = EnterOrList(send->item, send);
     if (entry == Entry::kQueued) {

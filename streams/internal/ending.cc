@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <source_location>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -43,12 +44,12 @@ class EndTaker final : public Taker<Nothing> {
 
 }  // namespace
 
-Future<void> RunToEnd(Pipeline<Nothing> pipeline) {
+Future<void> RunToEnd(Pipeline<Nothing> pipeline, std::source_location site) {
   const bool borrows = pipeline.borrows;
   pipeline.root =
       Input<Nothing>(std::make_unique<DrainNode>(std::move(pipeline.root)));
   const auto pump = std::make_shared<Pump<Nothing>>(std::move(pipeline));
-  auto [promise, future] = MakePromise<void>();
+  auto [promise, future] = MakePromise<void>(site);
   promise.OnCancel(
       [pump](absl::Status reason) { pump->Stop(std::move(reason)); });
   pump->Ask(std::make_unique<EndTaker>(std::move(promise)));

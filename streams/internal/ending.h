@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <source_location>
 #include <utility>
 
 #include "erelong/futures/future.h"
@@ -35,7 +36,7 @@ class TakeNode final : public Node<T> {
 };
 
 // Runs a pipeline to its end. Cancelling the future stops it.
-Future<void> RunToEnd(Pipeline<Nothing> pipeline);
+Future<void> RunToEnd(Pipeline<Nothing> pipeline, std::source_location site);
 
 }  // namespace erelong::streams_internal
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <source_location>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -96,14 +97,14 @@ class Pump final : public Driver {
 
   // These two are the consumer's.
 
-  Future<std::optional<T>> Next(Tether<Pump>& self) {
+  Future<std::optional<T>> Next(Tether<Pump>& self, std::source_location site) {
     // A loop over items that are all ready must also let other tasks run.
     const bool yields = ++asks_ % kBudget == 0;
     if (direct_ && !yields && !abandoned()) {
       Future<std::optional<T>> next = home_->TryNext(self);
       if (next.valid()) return next;
     }
-    return NextByDriver(self.Copy(), yields);
+    return NextByDriver(self.Copy(), yields, site);
   }
 
   void Ask(std::unique_ptr<Taker<T>> taker) {
@@ -151,8 +152,8 @@ class Pump final : public Driver {
   };
 
   // It polls first, so that a ready item needs no promise.
-  [[gnu::noinline]] Future<std::optional<T>> NextByDriver(Tether<Pump> self,
-                                                          bool yields) {
+  [[gnu::noinline]] Future<std::optional<T>> NextByDriver(
+      Tether<Pump> self, bool yields, std::source_location site) {
     Lock lock(lock_);
     const bool drives = !yields && !Occupied() && !HeldUp() && TryDrive();
     const bool polls = drives && !has_item();
@@ -167,7 +168,7 @@ class Pump final : public Driver {
       direct_ = home_ != nullptr;
       return ReadyOffer(std::move(item), Receipt<T>{std::move(self), place});
     }
-    auto [promise, future] = MakePromise<std::optional<T>>();
+    auto [promise, future] = MakePromise<std::optional<T>>(site);
     std::unique_ptr<Taker<T>> taker =
         std::make_unique<NextTaker>(promise, std::move(self));
     lock.lock();

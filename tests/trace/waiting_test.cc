@@ -30,6 +30,7 @@
 #include "erelong/futures/future.h"
 #include "erelong/futures/scope.h"
 #include "erelong/futures/timeout.h"
+#include "erelong/streams/channel.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/support/fixtures.h"
@@ -43,6 +44,7 @@ using ::testing::ElementsAre;
 using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::IsSupersetOf;
 using ::testing::StartsWith;
 using ::testing::UnorderedElementsAre;
 using Site = std::source_location;
@@ -219,6 +221,26 @@ TEST_F(WaitingTest, ShowsTheBorrowerThatHoldsACoroutine) {
               ElementsAre("1 stack: < promise at P, cancelled < coroutine at "
                           "child, cancelled < coroutine at parent, until the "
                           "work that it gave up on ends < request at run"));
+}
+
+TEST_F(WaitingTest, NamesTheLinesAtWhichAChannelsUsersWait) {
+  auto [full, unread] = MakeChannel<int>(1, [](int /*item*/) {});
+  auto [silent, empty] = MakeChannel<int>(1);
+  ASSERT_TRUE(full.TrySend(1).ok());
+  Start([&] { return full.Send(2, at_("send")); });
+  Start([&]() -> Future<void> {
+    auto next = empty.Next(at_("next"));
+    co_await Try(std::move(next), at_("await"));
+  });
+  Start([&] {
+    return silent.AddConsumer().ForEach(queue_, [](int) {}, at_("each"));
+  });
+  EXPECT_THAT(
+      Stacks(),
+      IsSupersetOf(
+          {"1 stack: < promise at send < request at run",
+           "1 stack: < promise at next < coroutine at await < request at run",
+           "1 stack: < promise at each < request at run"}));
 }
 
 TEST_F(WaitingTest, CountsWorkOnceInNestedRunsAndLargeRequests) {
