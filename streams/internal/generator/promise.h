@@ -42,6 +42,8 @@ class GeneratorPromise final : public internal::PromiseOf<void> {
                                  {.borrows = may_borrow_, .site = site});
   }
 
+  // A generator starts lazily, unlike the coroutine of a future.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   auto initial_suspend() { return Unstarted(); }
 
   [[gnu::always_inline]] auto yield_value(
