@@ -4,6 +4,7 @@ import platform
 import re
 import shutil
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .contestants import ERELONG, FLOORS, AlsoWithJemalloc, Contestant, GoogleBenchmark
@@ -165,8 +166,12 @@ def _erelong() -> Path:
 def prepare(rows: list[Row], erelong: Path | None) -> dict[str, Contestant]:
     """Builds what the rows need, and no other peer."""
     needed = sorted({peer for row in rows for peer in row.peers})
-    contestants = {FLOORS: _cpp(FLOORS)} | {peer: PEERS[peer]() for peer in needed}
-    binary = erelong.resolve() if erelong else _erelong()
+    PROGRAMS.mkdir(parents=True, exist_ok=True)
+    # The peers are built one at a time, which leaves the other cores to Bazel.
+    with ThreadPoolExecutor() as background:
+        built = background.submit(erelong.resolve if erelong else _erelong)
+        contestants = {FLOORS: _cpp(FLOORS)} | {peer: PEERS[peer]() for peer in needed}
+        binary = built.result()
     # Only there does the workload itself allocate much: the replies are strings.
     own = _also_with_jemalloc(GoogleBenchmark([binary]), only="whole_request/")
     return contestants | {ERELONG: own}
