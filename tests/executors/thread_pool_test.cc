@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <barrier>
 #include <fstream>
 #include <functional>
 #include <latch>
@@ -30,7 +31,8 @@ using enum absl::StatusCode;
 // Calls `fn(i)` for each `i` below `threads`, in tasks that all run at once.
 void RunTogether(ThreadPool& pool, int threads,
                  const std::function<void(int)>& fn) {
-  const auto arrived = std::make_shared<std::latch>(threads + 1);
+  // Not a latch, whose wait may end in code that ThreadSanitizer cannot see.
+  const auto arrived = std::make_shared<std::barrier<>>(threads + 1);
   for (int i = 0; i < threads; ++i) {
     MustExecute(pool, [&fn, arrived, i] {
       fn(i);
