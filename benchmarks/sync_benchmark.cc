@@ -43,10 +43,10 @@ IntBatcher::Reply Echo(const std::vector<int>& keys) {
 struct SemaphoreQueue {
   explicit SemaphoreQueue(int /*size*/) {}
   Future<Permit> Call(int /*index*/) { return semaphore.Acquire(); }
-  void Release() { held.reset(); }
+  void Release() { held.Release(); }
 
   Semaphore semaphore{1};
-  std::optional<Permit> held = semaphore.TryAcquire();
+  Permit held = semaphore.TryAcquire().value();
 };
 
 struct EventQueue {
