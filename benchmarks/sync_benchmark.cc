@@ -2,7 +2,6 @@
 // figures are for one call, so work that is quadratic shows between the sizes.
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>

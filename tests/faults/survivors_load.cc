@@ -23,7 +23,7 @@ void Run() {
   std::vector<Promise<void>> promises(kWave);
   const int64_t idle = ResidentBytes();
   const auto report = [idle](const char* when) {
-    // Longer than the pool and jemalloc keep idle memory.
+    // Well beyond the time for which the pool keeps idle memory.
     ABSL_CHECK_OK(Sleep(absl::Seconds(12)).BlockingGet());
     absl::PrintF("%-16s %4d MiB\n", when, (ResidentBytes() - idle) >> 20);
   };
