@@ -47,17 +47,31 @@ SCENARIO(Request, TwoSetsRaceWithFinally, 2) {
   Require(Holds(receiver.result(), first_won ? 1 : 2));
 }
 
-SCENARIO(Request, AValueOutlivesItsUsersOnTwoThreads, 3) {
+// A request that hides one of its parent's values cannot nest in that parent.
+void UseAValueOnTwoThreads(const ContextKey<Value>& outer_key) {
   Pending first;
   Pending second;
   int values = 0;
   const auto use = [&] { Require(kTracked.Get() != nullptr && values == 1); };
-  WithValue(kTracked, Tracked(values), [&] {
-    After(first, use);
-    return WithValue(kNumber, 1, [&] { After(second, use); });
-  }).Detach();
+  NewRequest()
+      .With(kTracked, Tracked(values))
+      .With(outer_key, 0)
+      .Run([&] {
+        After(first, use);
+        return WithValue(kNumber, 1, [&] { After(second, use); });
+      })
+      .Detach();
   Concurrently([&] { Open(first); }, [&] { Open(second); });
   Require(values == 0);
+}
+
+SCENARIO(Request, AValueOutlivesItsUsersOnTwoThreads, 3) {
+  static constexpr ContextKey<Value> kOther;
+  UseAValueOnTwoThreads(kOther);
+}
+
+SCENARIO(Request, AValueOutlivesAnHeirThatHidesAnother, 3) {
+  UseAValueOnTwoThreads(kNumber);
 }
 
 SCENARIO(Request, CancelReachesAnHeirThatIsStarting, 2) {
